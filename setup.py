@@ -1,0 +1,64 @@
+"""Compiles the numeric kernels once per instruction set and precision."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+KERNELS = Path("surprise_mf/kernels")
+PLATFORM = sysconfig.get_platform()
+MSVC = PLATFORM.startswith("win")
+# SURPRISE_MF_CHECKED=1 builds with bounds checks, for use under a sanitizer.
+CHECKED = os.environ.get("SURPRISE_MF_CHECKED") == "1"
+BUILD = Path("build/checked" if CHECKED else "build/cython")
+
+FLAGS = ["/O2"] if MSVC else ["-O3", "-fno-math-errno", "-fno-wrapv", "-g" if CHECKED else "-g0"]
+INSTRUCTION_SETS = {"baseline": []}
+if PLATFORM.endswith("x86_64"):
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma"]
+
+
+def extension(name, source, flags=()):
+    return Extension(
+        f"surprise_mf.kernels.{name}",
+        [source.as_posix()],
+        include_dirs=[KERNELS.as_posix()],
+        depends=[(KERNELS / "simd.h").as_posix()],
+        extra_compile_args=[*FLAGS, *flags],
+    )
+
+
+def variant(instruction_set, dtype, c_type):
+    """A two-line module that fixes the precision and includes the shared source."""
+    source = BUILD / f"{instruction_set}_{dtype}.pyx"
+    text = f'ctypedef {c_type} real\ninclude "numeric.pxi"\n'
+    if not source.exists():
+        BUILD.mkdir(parents=True, exist_ok=True)
+        source.write_text(text)
+    return extension(source.stem, source, [f"-DREAL={c_type}", *INSTRUCTION_SETS[instruction_set]])
+
+
+extensions = [extension(source.stem, source) for source in sorted(KERNELS.glob("*.pyx"))]
+for instruction_set in INSTRUCTION_SETS:
+    extensions.append(variant(instruction_set, "float32", "float"))
+    extensions.append(variant(instruction_set, "float64", "double"))
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir=str(BUILD),
+        include_path=[str(KERNELS)],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,46 @@
+"""Compiled loops over arrays, and the threads that run them."""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+try:
+    from .cpu import instruction_sets
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "The kernels of surprise_mf are not built in this checkout. "
+        "Run `pip install -e .` in its top folder."
+    ) from error
+
+if TYPE_CHECKING:
+    from .numeric import Numeric
+
+_LINE = 64
+
+
+@cache
+def numeric(dtype: DTypeLike) -> "Numeric":
+    """The numeric kernels for `dtype`, in the widest instruction set that the CPU runs."""
+    supported = instruction_sets()
+    chosen = os.environ.get("SURPRISE_MF_ISA") or supported[-1]
+    if chosen not in supported:
+        raise ValueError(f"SURPRISE_MF_ISA is {chosen!r}, but this CPU runs only {supported}.")
+    return import_module(f"{__name__}.{chosen}_{np.dtype(dtype).name}")
+
+
+def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray:
+    """Zeros whose rows each fill whole cache lines, at least one, as the kernels need."""
+    row_bytes = max(1, -(-n_columns * np.dtype(dtype).itemsize // _LINE)) * _LINE
+    memory = np.zeros(n_rows * row_bytes + _LINE, np.uint8)
+    start = -memory.ctypes.data % _LINE
+    return memory[start : start + n_rows * row_bytes].reshape(n_rows, row_bytes).view(dtype)
+
+
+def padded(matrix: NDArray, dtype: DTypeLike) -> NDArray:
+    result = padded_zeros(matrix.shape[0], matrix.shape[1], dtype)
+    result[:, : matrix.shape[1]] = matrix
+    return result

@@ -1,0 +1,183 @@
+# Solves a range of rows against the fixed side. models/least_squares.py describes the arrays.
+
+cdef enum:
+    CACHE_BYTES = 4 << 20
+
+
+cdef class HalfSweep:
+    cdef const int64_t[::1] starts
+    cdef const int[::1] columns, groups
+    cdef const real[::1] values, ridge, ridge_per_rating, base_scales, offsets, group_offsets
+    cdef const real[:, ::1] fixed, base, shifts
+    cdef real[:, ::1] solved
+    cdef size dim, width
+    cdef bint implicit
+    cdef real alpha, c0, p0
+
+    def __init__(self, problems, solved):
+        self.starts, self.columns, self.values = problems.rows
+        self.fixed, self.solved, self.dim = problems.fixed, solved, problems.dim
+        self.width = self.fixed.shape[1] // LANES
+        self.ridge, self.ridge_per_rating = problems.ridge, problems.ridge_per_rating
+        self.base, self.base_scales = problems.base, problems.base_scales
+        self.shifts, self.offsets = problems.shifts, problems.offsets
+        self.groups, self.group_offsets = problems.groups, problems.group_offsets
+        self.implicit = problems.confidence is not None
+        if self.implicit:
+            self.alpha, self.c0, self.p0 = problems.confidence
+
+    cdef Row new_row(self, Scratch scratch, size start, size stop):
+        """A Row with room for the longest of the range."""
+        cdef size r, room = 4
+        for r in range(start, stop):
+            room = max(room, self.starts[r + 1] - self.starts[r] + 4)
+        cdef Row row
+        row.dim, row.width, row.unweighted = self.dim, self.width, not self.implicit
+        row.far = self.fixed.shape[0] * self.width * sizeof(vec) > CACHE_BYTES
+        row.neighbours = <const vec**>scratch.take(room, sizeof(void*))
+        row.weights = <real*>scratch.take(2 * room, sizeof(real))
+        row.targets = row.weights + room
+        row.ridge = <vec*>scratch.take(2 * self.width, sizeof(vec))
+        row.shift = row.ridge + self.width
+        row.base, row.base_scale = NULL, 1
+        if self.base is not None:
+            row.base = <const vec*>&self.base[0, 0]
+        return row
+
+    cdef void load(self, Row* row, size r) noexcept nogil:
+        cdef size k, first = self.starts[r], count = self.starts[r + 1] - first
+        cdef size width = self.width
+        cdef const vec* fixed = <const vec*>&self.fixed[0, 0]
+        cdef const int* columns = &self.columns[first] if count else NULL
+        cdef const real* values = &self.values[first] if count else NULL
+        cdef const vec** neighbours = row.neighbours
+        cdef real* weights = row.weights
+        cdef real* targets = row.targets
+        cdef real confidence, alpha = self.alpha, c0 = self.c0, unobserved = self.c0 * self.p0
+        for k in range(count):
+            neighbours[k] = fixed + columns[k] * width
+        if row.far:
+            # The head of the next row arrives while this one is solved.
+            for k in range(first + count, min(first + count + 2 * AHEAD, self.columns.shape[0])):
+                prefetch_row(fixed + self.columns[k] * width, width)
+        if self.implicit:
+            for k in range(count):
+                confidence = <real>1 + alpha * <real>fabs(values[k])
+                weights[k] = confidence - c0
+                targets[k] = <real>(values[k] > 0) * confidence - unobserved
+        else:
+            for k in range(count):
+                weights[k], targets[k] = 1, values[k]
+        if self.offsets is not None:
+            for k in range(count):
+                targets[k] -= self.offsets[columns[k]]
+        if self.groups is not None:
+            for k in range(count):
+                targets[k] -= self.group_offsets[self.groups[first + k]]
+        row.true_count, row.count = count, (count + 3) // 4 * 4
+        for k in range(count, row.count):
+            neighbours[k], weights[k], targets[k] = neighbours[0], 0, 0
+        for k in range(width * LANES):
+            (<real*>row.ridge)[k] = self.ridge[k] + <real>count * self.ridge_per_rating[k]
+        if self.shifts is not None:
+            row.shift = <const vec*>&self.shifts[min(r, self.shifts.shape[0] - 1), 0]
+        if self.base_scales is not None:
+            row.base_scale = self.base_scales[r]
+
+    def improve(self, size start, size stop, bint by_coordinate):
+        """Moves each row towards its solution, by conjugate gradient or coordinate descent."""
+        cdef Scratch scratch = Scratch()
+        cdef Row row = self.new_row(scratch, start, stop)
+        cdef vec* work = <vec*>scratch.take(3 * self.width, sizeof(vec))
+        cdef size r
+        cdef unsigned mode = flush_denormals()
+        with nogil:
+            for r in range(start, stop):
+                self.load(&row, r)
+                if by_coordinate:
+                    coordinate_descent(&row, <vec*>&self.solved[r, 0])
+                else:
+                    conjugate_gradient(&row, <vec*>&self.solved[r, 0], work)
+        restore_denormals(mode)
+
+    def solve(self, size start, size stop, const real[:, ::1] noise=None):
+        """Solves each row exactly, or draws it given one row of noise for each in the range."""
+        cdef Scratch scratch = Scratch()
+        cdef Row row = self.new_row(scratch, start, stop)
+        cdef size r, dim = self.dim, width = self.width
+        cdef vec* matrix = <vec*>scratch.take(width * LANES * width, sizeof(vec))
+        cdef vec* rhs = <vec*>scratch.take((2 + 2 * GATHER) * width, sizeof(vec))
+        cdef real* inverses = <real*>(rhs + width)
+        cdef const real* draws = NULL
+        cdef unsigned mode = flush_denormals()
+        with nogil:
+            for r in range(start, stop):
+                self.load(&row, r)
+                build_system(&row, matrix, rhs, rhs + 2 * width)
+                factorize(matrix, inverses, dim, width)
+                if noise is not None:
+                    draws = &noise[r - start, 0]
+                substitute(matrix, inverses, rhs, draws, &self.solved[r, 0], dim, width)
+        restore_denormals(mode)
+
+    def solve_coupled(self, size start, size stop, real[::1] centre, real[::1] h, wait_turn):
+        """RankALS's item step, in which each solved item moves `centre` and `h` for the next.
+
+        The matrices depend on neither, so they are factorized before wait_turn() is called.
+        """
+        cdef Scratch scratch = Scratch()
+        cdef Row row = self.new_row(scratch, start, stop)
+        cdef size r, k, v, dim = self.dim, width = self.width, square = width * LANES * width
+        cdef size each = square + 2 * width  # a matrix, its right-hand side and its inverses
+        cdef vec* systems = <vec*>scratch.take((stop - start) * each, sizeof(vec))
+        cdef vec* work = <vec*>scratch.take(2 * GATHER * width, sizeof(vec))
+        cdef vec* mean = <vec*>&centre[0]
+        cdef vec* matrix
+        cdef vec* rhs
+        cdef vec* q
+        cdef real share
+        cdef unsigned mode = flush_denormals()
+        with nogil:
+            row.unweighted = False
+            for r in range(start, stop):
+                matrix = systems + (r - start) * each
+                self.load(&row, r)
+                for k in range(row.true_count):
+                    row.weights[k] = 1 - 2 * row.base_scale
+                build_system(&row, matrix, matrix + square, work)
+                factorize(matrix, <real*>(matrix + square + width), dim, width)
+        restore_denormals(mode)
+        wait_turn()
+        mode = flush_denormals()
+        with nogil:
+            for r in range(start, stop):
+                matrix = systems + (r - start) * each
+                rhs, q = matrix + square, <vec*>&self.solved[r, 0]
+                self.load(&row, r)
+                share = row.base_scale
+                for v in range(width):
+                    work[v] = (share + share) * q[v] - mean[v]
+                add_pull(&row, work, False, rhs)
+                add_scaled(rhs, share, <vec*>&h[0], width)
+                memcpy(work, q, width * sizeof(vec))
+                substitute(matrix, <real*>(rhs + width), rhs, NULL, <real*>q, dim, width)
+                add_scaled(work, -1, q, width)
+                add_scaled(mean, -share, work, width)
+                add_pull(&row, work, False, <vec*>&h[0])
+        restore_denormals(mode)
+
+    def errors(self, size start, size stop, real[::1] group_sums=None):
+        """The rows' sum of squared errors. Each error is also added to its group's sum."""
+        cdef Scratch scratch = Scratch()
+        cdef Row row = self.new_row(scratch, start, stop)
+        cdef size r, k
+        cdef double total = 0
+        with nogil:
+            for r in range(start, stop):
+                self.load(&row, r)
+                charge_residuals(&row, 0, <vec*>&self.solved[r, 0], self.width)
+                total += dot_reals(row.targets, row.targets, row.count)
+                if group_sums is not None:
+                    for k in range(row.true_count):
+                        group_sums[self.groups[self.starts[r] + k]] += row.targets[k]
+        return total

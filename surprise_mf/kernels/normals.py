@@ -1,0 +1,38 @@
+"""Normal draws for starting points and Gibbs noise, several times faster than NumPy's."""
+
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .threads import Team, row_spans
+
+
+@cache
+def _quantiles() -> NDArray:
+    """65,536 equally likely values, with mean 0 and variance 1, out to 4.3 deviations."""
+    half = np.array(list(map(NormalDist().inv_cdf, ((np.arange(2**15) + 0.5) / 2**16).tolist())))
+    table = np.concatenate([half, -half])
+    return (table / table.std()).astype(np.float32)
+
+
+def normals(seed: tuple[int, ...], shape: tuple[int, int]) -> NDArray:
+    count = shape[0] * shape[1]
+    bits = np.random.SFC64(seed).random_raw(count // 4 + 1).view(np.uint16)
+    return _quantiles().take(bits[:count], mode="wrap").reshape(shape)
+
+
+def new_seed(rng: np.random.RandomState) -> int:
+    return int(rng.randint(2**62, dtype=np.int64))
+
+
+def fill_normal(out: NDArray, deviation: float, rng: np.random.RandomState, team: Team) -> None:
+    seed = new_seed(rng)
+
+    def fill(start: int, stop: int) -> None:
+        part = out[start:stop]
+        np.multiply(normals((seed, start), part.shape), deviation, out=part)
+
+    _quantiles()
+    team.map(fill, row_spans(len(out), 50 * out.shape[1]))

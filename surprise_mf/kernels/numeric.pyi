@@ -1,0 +1,90 @@
+"""What each compiled copy of numeric.pxi offers."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from ..data.rows import Rows
+
+Step = dict[str, float]
+
+class Feedback:
+    def __init__(self, rows: Rows, yj: NDArray) -> None: ...
+    def sum_into(self, start: int, stop: int, zu: NDArray) -> None: ...
+
+class TimeTerms:
+    def __init__(
+        self,
+        bins: NDArray,
+        slots: NDArray,
+        deviations: NDArray,
+        terms: dict[str, NDArray],
+        steps: dict[str, Step],
+    ) -> None: ...
+
+class HalfSweep:
+    def __init__(self, problems: Any, solved: NDArray) -> None: ...
+    def improve(self, start: int, stop: int, by_coordinate: bool) -> None: ...
+    def solve(self, start: int, stop: int, noise: NDArray | None = None) -> None: ...
+    def solve_coupled(
+        self, start: int, stop: int, centre: NDArray, h: NDArray, wait_turn: Callable[[], None]
+    ) -> None: ...
+    def errors(self, start: int, stop: int, group_sums: NDArray | None = None) -> float: ...
+
+class Catalogue:
+    def __init__(
+        self, vectors: NDArray, biases: NDArray, candidates: NDArray, many_users: bool
+    ) -> None: ...
+    def rank(
+        self,
+        users: NDArray,
+        levels: NDArray,
+        starts: NDArray,
+        seen: NDArray,
+        items: NDArray,
+        scores: NDArray,
+    ) -> None: ...
+
+class Numeric(Protocol):
+    Feedback: type[Feedback]
+    TimeTerms: type[TimeTerms]
+    HalfSweep: type[HalfSweep]
+    Catalogue: type[Catalogue]
+    def dot(self, a: NDArray, b: NDArray) -> float: ...
+    def row_dots(self, a: NDArray, b: NDArray) -> NDArray: ...
+    def weighted_squares(self, rows: NDArray, weights: NDArray) -> float: ...
+    def gram(self, left: NDArray, right: NDArray, out: NDArray) -> None: ...
+    def sgd_pass(
+        self,
+        users: NDArray,
+        items: NDArray,
+        ratings: NDArray,
+        mean: float,
+        steps: dict[str, Step],
+        sequential: bool,
+        *parameters: NDArray,
+    ) -> float: ...
+    def svdpp_pass(
+        self,
+        rows: Rows,
+        start: int,
+        stop: int,
+        mean: float,
+        steps: dict[str, Step],
+        y_step: Step,
+        feedback: Any,
+        time: Any,
+        *parameters: NDArray,
+    ) -> float: ...
+    def draw_implicit(
+        self,
+        members: Rows,
+        start: int,
+        stop: int,
+        weights: NDArray,
+        ratio: NDArray,
+        noise: NDArray,
+        y: NDArray,
+        residuals: NDArray,
+    ) -> None: ...

@@ -1,0 +1,172 @@
+# One row's ridge problem, and the products that solvers take with it. With y_k the row's neighbours,
+#
+#     (base_scale * base + diag(ridge) + sum weight_k y_k y_k') x = shift + sum target_k y_k
+
+cdef enum:
+    GATHER = 48  # neighbours copied into one dense block at a time
+
+cdef struct Row:
+    size dim  # unknowns
+    size width  # vectors in a padded row
+    size count  # neighbours, rounded up to a multiple of four with weightless ones
+    bint unweighted  # every true neighbour has weight 1
+    bint far  # the neighbours are too many to be in the cache
+    size true_count
+    const vec** neighbours
+    real* weights
+    real* targets
+    const vec* base  # or NULL
+    real base_scale
+    vec* ridge
+    const vec* shift
+
+
+cdef inline void four_dots(
+    const vec** y, size offset, const vec* x, size width, real* out
+) noexcept nogil:
+    cdef vec a, b, c, d
+    cdef size v
+    a, b = y[0][offset] * x[0], y[1][offset] * x[0]
+    c, d = y[2][offset] * x[0], y[3][offset] * x[0]
+    for v in range(1, width):
+        a += y[0][offset + v] * x[v]
+        b += y[1][offset + v] * x[v]
+        c += y[2][offset + v] * x[v]
+        d += y[3][offset + v] * x[v]
+    lane_sums(a, b, c, d, out)
+
+
+cdef inline void add_four(vec* out, const real* scales, const vec** y, size width) noexcept nogil:
+    cdef real a = scales[0], b = scales[1], c = scales[2], d = scales[3]
+    cdef const vec* first = y[0]
+    cdef const vec* second = y[1]
+    cdef const vec* third = y[2]
+    cdef const vec* fourth = y[3]
+    cdef size v
+    for v in range(width):
+        out[v] += a * first[v] + b * second[v] + c * third[v] + d * fourth[v]
+
+
+cdef inline void prefetch_four(const Row* row, size k, size width) noexcept nogil:
+    cdef size j
+    if row.far and k + 2 * AHEAD < row.count:
+        for j in range(4):
+            prefetch_row(row.neighbours[k + 2 * AHEAD + j], width)
+
+
+cdef inline void pull_sized(
+    const Row* row, const vec* x, bint with_targets, vec* out, size width
+) noexcept nogil:
+    cdef real scales[4]
+    cdef real share = with_targets
+    cdef size k, j
+    for k in range(0, row.count, 4):
+        prefetch_four(row, k, width)
+        four_dots(row.neighbours + k, 0, x, width, scales)
+        for j in range(4):
+            scales[j] = share * row.targets[k + j] - row.weights[k + j] * scales[j]
+        add_four(out, scales, row.neighbours + k, width)
+
+
+cdef inline void pull_in_registers(
+    const Row* row, const vec* x, bint with_targets, vec* out, size width
+) noexcept nogil:
+    cdef vec near_x[8]
+    cdef vec near_out[8]
+    cdef size v
+    for v in range(width):
+        near_x[v], near_out[v] = x[v], out[v]
+    pull_sized(row, near_x, with_targets, near_out, width)
+    for v in range(width):
+        out[v] = near_out[v]
+
+
+cdef void add_pull(const Row* row, const vec* x, bint with_targets, vec* out) noexcept nogil:
+    """out += sum (target_k - weight_k y_k.x) y_k, or the same with zero targets."""
+    if row.width == 1:
+        pull_in_registers(row, x, with_targets, out, 1)
+    elif row.width == 2:
+        pull_in_registers(row, x, with_targets, out, 2)
+    elif row.width == 3:
+        pull_in_registers(row, x, with_targets, out, 3)
+    elif row.width == 4:
+        pull_in_registers(row, x, with_targets, out, 4)
+    elif row.width == 5:
+        pull_in_registers(row, x, with_targets, out, 5)
+    elif row.width == 7:
+        pull_in_registers(row, x, with_targets, out, 7)
+    elif row.width == 8:
+        pull_in_registers(row, x, with_targets, out, 8)
+    else:
+        pull_sized(row, x, with_targets, out, row.width)
+
+
+cdef inline vec prior_pull(const Row* row, const vec* x, size v) noexcept nogil:
+    """Vector v of -(base_scale * base + diag(ridge)) x."""
+    cdef vec sums[TILE]
+    cdef size k, r
+    if row.base == NULL:
+        return -row.ridge[v] * x[v]
+    for r in range(TILE):
+        sums[r] = splat(0)
+    for k from 0 <= k < row.dim by TILE:
+        for r in range(TILE):
+            sums[r] += (<const real*>x)[k + r] * row.base[(k + r) * row.width + v]
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    sums[4] = (sums[4] + sums[5]) + (sums[6] + sums[7])
+    return -row.base_scale * (sums[0] + sums[4]) - row.ridge[v] * x[v]
+
+
+cdef inline void add_gram(
+    vec* matrix, const vec* left, const vec* right, size depth, size dim, size width
+) noexcept nogil:
+    """Adds left' right to the lower triangle of the matrix."""
+    cdef size r, v
+    for r from 0 <= r < dim by TILE:
+        for v in range((r + TILE - 1) // LANES + 1):
+            add_tile(
+                matrix + r * width + v, width, 1,
+                <const real*>left + r, width * LANES, right + v, width, depth,
+            )
+
+
+cdef void build_system(const Row* row, vec* matrix, vec* rhs, vec* block) noexcept nogil:
+    """Writes the lower triangle of the row's matrix, and its right-hand side."""
+    cdef size k, r, v, first, depth, width = row.width
+    cdef vec* weighted = block if row.unweighted else block + GATHER * width
+    cdef const vec* y
+    cdef real weight
+    if row.base == NULL:
+        memset(matrix, 0, (row.dim + TILE - 1) // TILE * TILE * width * sizeof(vec))
+    else:
+        for k in range((row.dim + TILE - 1) // TILE * TILE * width):
+            matrix[k] = row.base_scale * row.base[k]
+    for r in range(row.dim):
+        (<real*>(matrix + r * width))[r] += (<real*>row.ridge)[r]
+    memcpy(rhs, row.shift, width * sizeof(vec))
+    for first from 0 <= first < row.true_count by GATHER:
+        depth = min(<size>GATHER, row.true_count - first)
+        for k in range(0, depth, 4):
+            prefetch_four(row, first + k, width)
+            add_four(rhs, row.targets + first + k, row.neighbours + first + k, width)
+        for k in range(depth):
+            y, weight = row.neighbours[first + k], row.weights[first + k]
+            for v in range(width):
+                weighted[k * width + v] = weight * y[v]
+            if not row.unweighted:
+                for v in range(width):
+                    block[k * width + v] = y[v]
+        add_gram(matrix, block, weighted, depth, row.dim, width)
+
+
+def gram(const real[:, ::1] left, const real[:, ::1] right, real[:, ::1] out):
+    """Adds left' right to the lower triangle of `out`, for padded matrices."""
+    cdef size first, dim = left.shape[1]
+    cdef unsigned mode = flush_denormals()
+    with nogil:
+        for first from 0 <= first < left.shape[0] by GATHER:
+            add_gram(
+                <vec*>&out[0, 0], <const vec*>&left[first, 0], <const vec*>&right[first, 0],
+                min(<size>GATHER, left.shape[0] - first), dim, dim // LANES,
+            )
+    restore_denormals(mode)

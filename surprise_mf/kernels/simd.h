@@ -1,0 +1,108 @@
+/* What Cython cannot spell: a vector type, lane shuffles, prefetch and flush-to-zero.
+   REAL is float or double. The compiler's flags decide the width of a vector. */
+#include <string.h>
+
+#if defined(__GNUC__) && !defined(SCALAR_KERNELS)
+#  if defined(__AVX512F__)
+#    define VECTOR_BYTES 64
+#  elif defined(__AVX2__)
+#    define VECTOR_BYTES 32
+#  else
+#    define VECTOR_BYTES 16
+#  endif
+typedef REAL vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL))));
+#  define prefetch(address) __builtin_prefetch(address)
+#  define lowest_bit(bits) __builtin_ctz(bits)
+/* Kernels pass constant sizes to inline functions to get unrolled copies of them. */
+#  undef CYTHON_INLINE
+#  define CYTHON_INLINE inline __attribute__((always_inline))
+#else
+#  define VECTOR_BYTES 0
+typedef REAL vec;
+#  define prefetch(address) ((void)0)
+#  define lowest_bit(bits) 0
+#endif
+
+enum { LANES = sizeof(vec) / sizeof(REAL) };
+
+static CYTHON_INLINE vec splat(REAL value) { vec zero = {0}; return value - zero; }
+
+#if VECTOR_BYTES
+typedef REAL narrow __attribute__((vector_size(16)));
+
+/* Adds the halves of a vector until 16 bytes are left. */
+static CYTHON_INLINE narrow fold(vec v) {
+#  if VECTOR_BYTES == 64
+    typedef REAL half __attribute__((vector_size(32)));
+    union { vec whole; half halves[2]; } wide = {v};
+    union { half whole; narrow halves[2]; } split = {wide.halves[0] + wide.halves[1]};
+    return split.halves[0] + split.halves[1];
+#  elif VECTOR_BYTES == 32
+    union { vec whole; narrow halves[2]; } split = {v};
+    return split.halves[0] + split.halves[1];
+#  else
+    return v;
+#  endif
+}
+
+static CYTHON_INLINE REAL lane_sum(vec v) {
+    narrow n = fold(v);
+    enum { LAST = 16 / sizeof(REAL) - 1 };
+    return LAST == 1 ? n[0] + n[1] : (n[0] + n[LAST - 1]) + (n[1] + n[LAST]);
+}
+#else
+#  define lane_sum(v) (v)
+#endif
+
+#if defined(__SSE2__) || defined(_M_X64)
+#  include <immintrin.h>
+/* Heavily penalised factors decay into denormals, which x86 handles very slowly. */
+static CYTHON_INLINE unsigned flush_denormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040);
+    return mode;
+}
+#  define restore_denormals(mode) _mm_setcsr(mode)
+#else
+#  define flush_denormals() 0u
+#  define restore_denormals(mode) ((void)(mode))
+#endif
+
+/* out[0..3] = the lane sums of a, b, c and d, sharing the shuffles. */
+static CYTHON_INLINE void lane_sums(vec a, vec b, vec c, vec d, REAL *out) {
+#if VECTOR_BYTES == 64
+    if (sizeof(REAL) == 4) {
+        __m512 ab = _mm512_unpacklo_ps((__m512)a, (__m512)b) + _mm512_unpackhi_ps((__m512)a, (__m512)b);
+        __m512 cd = _mm512_unpacklo_ps((__m512)c, (__m512)d) + _mm512_unpackhi_ps((__m512)c, (__m512)d);
+        narrow sums = fold((vec)(_mm512_shuffle_ps(ab, cd, 0x44) + _mm512_shuffle_ps(ab, cd, 0xee)));
+        memcpy(out, &sums, 16);
+        return;
+    }
+#elif VECTOR_BYTES == 32
+    if (sizeof(REAL) == 4) {
+        __m256 ab = _mm256_unpacklo_ps((__m256)a, (__m256)b) + _mm256_unpackhi_ps((__m256)a, (__m256)b);
+        __m256 cd = _mm256_unpacklo_ps((__m256)c, (__m256)d) + _mm256_unpackhi_ps((__m256)c, (__m256)d);
+        narrow sums = fold((vec)(_mm256_shuffle_ps(ab, cd, 0x44) + _mm256_shuffle_ps(ab, cd, 0xee)));
+        memcpy(out, &sums, 16);
+        return;
+    }
+#endif
+    out[0] = lane_sum(a), out[1] = lane_sum(b), out[2] = lane_sum(c), out[3] = lane_sum(d);
+}
+
+/* Bit k is set where lane k is at least the bound. */
+static CYTHON_INLINE unsigned lanes_reaching(vec v, REAL bound) {
+#if VECTOR_BYTES == 64
+    return sizeof(REAL) == 4 ? _mm512_cmp_ps_mask((__m512)v, (__m512)splat(bound), _CMP_GE_OQ)
+                             : _mm512_cmp_pd_mask((__m512d)v, (__m512d)splat(bound), _CMP_GE_OQ);
+#elif VECTOR_BYTES == 32
+    return sizeof(REAL) == 4 ? _mm256_movemask_ps((__m256)(v >= splat(bound)))
+                             : _mm256_movemask_pd((__m256d)(v >= splat(bound)));
+#elif VECTOR_BYTES
+    unsigned bits = 0;
+    for (int k = 0; k < LANES; k++) bits |= (unsigned)(v[k] >= bound) << k;
+    return bits;
+#else
+    return v >= bound;
+#endif
+}

@@ -1,0 +1,175 @@
+# The best items for a range of users, without ever holding their scores.
+
+from cython cimport view
+
+cdef enum:
+    GROUP = 64  # users scored together: one bit each in an item's word of `hidden`
+
+cdef struct Shortlist:
+    # A binary heap with the worst entry on top. Of equal scores, the later item is the worse.
+    double* scores
+    int* items
+    size room
+
+
+cdef inline bint worse(Shortlist heap, size a, size b) noexcept nogil:
+    if heap.scores[a] == heap.scores[b]:
+        return heap.items[a] > heap.items[b]
+    return heap.scores[a] < heap.scores[b]
+
+
+cdef inline void swap(Shortlist heap, size a, size b) noexcept nogil:
+    heap.scores[a], heap.scores[b] = heap.scores[b], heap.scores[a]
+    heap.items[a], heap.items[b] = heap.items[b], heap.items[a]
+
+
+cdef void sink_top(Shortlist heap) noexcept nogil:
+    cdef size child = 1, parent = 0
+    while child < heap.room:
+        if child + 1 < heap.room and worse(heap, child + 1, child):
+            child += 1
+        if not worse(heap, child, parent):
+            return
+        swap(heap, parent, child)
+        parent, child = child, 2 * child + 1
+
+
+cdef void sort_best_first(Shortlist heap) noexcept nogil:
+    while heap.room > 1:
+        heap.room -= 1
+        swap(heap, 0, heap.room)
+        sink_top(heap)
+
+
+cdef class Catalogue:
+    """The items on offer. `candidates` are ascending rows of `vectors` and `biases`."""
+
+    cdef const real[:, ::view.contiguous] vectors
+    cdef const real[::1] biases
+    cdef const int[::1] candidates
+    cdef size dim
+    cdef Scratch memory
+    cdef vec* panels  # per LANES candidates: their factors, transposed, then their biases
+    cdef double longest, largest_bias
+
+    def __init__(self, vectors, biases, candidates, bint many_users):
+        self.vectors, self.biases, self.candidates = vectors, biases, candidates
+        self.dim = self.vectors.shape[1]
+        if many_users and self.dim:
+            self.transpose()
+
+    cdef transpose(self):
+        cdef size c, k, dim = self.dim, count = self.candidates.shape[0]
+        cdef const real* vector
+        cdef real* lane
+        self.memory = Scratch()
+        self.panels = <vec*>self.memory.take((count // LANES + 1) * (dim + 1), sizeof(vec))
+        with nogil:
+            for c in range(count):
+                vector = &self.vectors[self.candidates[c], 0]
+                lane = <real*>(self.panels + c // LANES * (dim + 1)) + c % LANES
+                for k in range(dim):
+                    lane[k * LANES] = vector[k]
+                lane[dim * LANES] = self.biases[self.candidates[c]]
+                self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
+                self.largest_bias = max(self.largest_bias, fabs(lane[dim * LANES]))
+
+    cdef inline void offer(
+        self, int item, const real* user, double level, Shortlist heap
+    ) noexcept nogil:
+        cdef double score = level + self.biases[item]
+        if self.dim:
+            score += dot_reals(user, &self.vectors[item, 0], self.dim)
+        if score > heap.scores[0]:
+            heap.scores[0], heap.items[0] = score, item
+            sink_top(heap)
+
+    cdef void screen(
+        self, const real* users, const double* levels, size count, const uint64_t* hidden,
+        Shortlist* heaps, real* columns,
+    ) noexcept nogil:
+        """Offers each user the items whose tiled score comes within rounding of the shortlist.
+
+        Scores therefore do not depend on how users are grouped, and equal those of `predict`.
+        """
+        cdef size u, k, c, tile, first, dim = self.dim, total = self.candidates.shape[0]
+        cdef real bounds[GROUP]
+        cdef double margins[GROUP]
+        cdef vec sums[TILE]
+        cdef const vec* panel
+        cdef unsigned reaching
+        cdef double reach
+        for u in range(GROUP):
+            bounds[u] = -INFINITY if u < count else INFINITY
+        for u in range(count):
+            reach = sqrt(dot_reals(users + u * dim, users + u * dim, dim)) * self.longest
+            margins[u] = levels[u] + rounding() * (
+                (dim + 8) * (reach + self.largest_bias) + fabs(levels[u])
+            )
+            for k in range(dim):
+                columns[k * GROUP + u] = users[u * dim + k]
+        for first from 0 <= first < total by LANES:
+            panel = self.panels + first // LANES * (dim + 1)
+            for tile from 0 <= tile < count by TILE:
+                reaching = 0
+                for u in range(TILE):
+                    sums[u] = panel[dim]
+                add_tile(sums, 1, 1, columns + tile, GROUP, panel, 1, dim)
+                for u in range(TILE):
+                    reaching |= lanes_reaching(sums[u], bounds[tile + u])
+                if not reaching:
+                    continue
+                for u in range(tile, min(tile + TILE, count)):
+                    reaching = lanes_reaching(sums[u - tile], bounds[u])
+                    while reaching:
+                        c = first + lowest_bit(reaching)
+                        reaching &= reaching - 1
+                        if c < total and not hidden[self.candidates[c]] >> u & 1:
+                            self.offer(self.candidates[c], users + u * dim, levels[u], heaps[u])
+                            bounds[u] = heaps[u].scores[0] - margins[u]
+
+    def rank(
+        self, const real[:, ::1] users, const double[::1] levels,
+        const int64_t[::1] starts, const int[::1] seen, int[:, ::1] items, double[:, ::1] scores,
+    ):
+        """Fills `items` and `scores`, best first, leaving out seen[starts[u]:starts[u + 1]].
+
+        A score is the user's level + the item's bias + their dot product. Where too few items
+        are left, a row ends in item -1.
+        """
+        if users.shape[1] != self.dim or self.biases.shape[0] != self.vectors.shape[0]:
+            raise ValueError("user and item factors differ in length")
+        cdef Scratch scratch = Scratch()
+        cdef uint64_t* hidden = <uint64_t*>scratch.take(self.vectors.shape[0], sizeof(uint64_t))
+        cdef real* columns = NULL
+        if self.panels != NULL:
+            columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
+        cdef Shortlist heaps[GROUP]
+        cdef size u, k, first, count, room = items.shape[1]
+        cdef const real* group = NULL
+        if room == 0:
+            return
+        with nogil:
+            items[:, :], scores[:, :] = -1, -INFINITY
+            for first from 0 <= first < users.shape[0] by GROUP:
+                count = min(<size>GROUP, users.shape[0] - first)
+                if self.dim:
+                    group = &users[first, 0]
+                for u in range(count):
+                    heaps[u] = Shortlist(&scores[first + u, 0], &items[first + u, 0], room)
+                    for k in range(starts[first + u], starts[first + u + 1]):
+                        hidden[seen[k]] |= <uint64_t>1 << u
+                if self.panels != NULL:
+                    self.screen(group, &levels[first], count, hidden, heaps, columns)
+                else:
+                    for u in range(count):
+                        for k in range(self.candidates.shape[0]):
+                            if not hidden[self.candidates[k]] >> u & 1:
+                                self.offer(
+                                    self.candidates[k], group + u * self.dim,
+                                    levels[first + u], heaps[u],
+                                )
+                for u in range(count):
+                    sort_best_first(heaps[u])
+                for k in range(starts[first], starts[first + count]):
+                    hidden[seen[k]] = 0

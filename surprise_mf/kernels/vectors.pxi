@@ -1,0 +1,124 @@
+# Dense building blocks.
+
+from libc.math cimport INFINITY, fabs, pow, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+cdef extern from "simd.h" nogil:
+    # Declared as a scalar, so that Cython lets + - * / through to the C vector type.
+    ctypedef double vec
+    enum: LANES
+    vec splat(real value)
+    real lane_sum(vec v)
+    void lane_sums(vec a, vec b, vec c, vec d, real* out)
+    unsigned lanes_reaching(vec v, real bound)
+    int lowest_bit(unsigned bits)
+    void prefetch(const void* address)
+    unsigned flush_denormals()
+    void restore_denormals(unsigned mode)
+
+ctypedef Py_ssize_t size
+
+cdef enum:
+    LINE = 64  # bytes in a cache line
+    TILE = 8  # rows that add_tile holds in registers
+    AHEAD = 8  # how many ratings ahead rows are prefetched
+
+
+cdef class Scratch:
+    """Zeroed, line-aligned memory that lives as long as this object."""
+
+    cdef list blocks
+
+    def __cinit__(self):
+        self.blocks = []
+
+    cdef void* take(self, size count, size itemsize) except NULL:
+        cdef unsigned char[::1] block = np.zeros(count * itemsize + LINE, np.uint8)
+        self.blocks.append(block)
+        return &block[0] + (-<size>&block[0] & (LINE - 1))
+
+
+cdef inline void prefetch_row(const vec* row, size width) noexcept nogil:
+    cdef size line
+    for line in range(width * <size>sizeof(vec) // LINE):
+        prefetch(<const char*>row + line * LINE)
+
+
+cdef inline void clear(vec* out, size width) noexcept nogil:
+    cdef size v
+    for v in range(width):
+        out[v] = splat(0)
+
+
+cdef inline void add_scaled(vec* out, real scale, const vec* row, size width) noexcept nogil:
+    cdef size v
+    for v in range(width):
+        out[v] += scale * row[v]
+
+
+cdef inline real dot_vectors(const vec* a, const vec* b, size width) noexcept nogil:
+    cdef vec total = splat(0)
+    cdef size v
+    for v in range(width):
+        total += a[v] * b[v]
+    return lane_sum(total)
+
+
+cdef real dot_reals(const real* a, const real* b, size length) noexcept nogil:
+    """The dot product behind every served score. The rows need no padding."""
+    cdef size k, width = length // LANES
+    cdef real tail = 0
+    for k in range(width * LANES, length):
+        tail += a[k] * b[k]
+    return dot_vectors(<const vec*>a, <const vec*>b, width) + tail
+
+
+cdef inline void add_tile(
+    vec* out, size out_step, real scale,
+    const real* left, size left_step, const vec* right, size right_step, size depth,
+) noexcept nogil:
+    """out[r] += scale * sum over k of left[k][r] * right[k], for TILE rows r of one vector."""
+    cdef vec sums[TILE]
+    cdef size k, r
+    for r in range(TILE):
+        sums[r] = splat(0)
+    for k in range(depth):
+        for r in range(TILE):
+            sums[r] += left[k * left_step + r] * right[k * right_step]
+    for r in range(TILE):
+        out[r * out_step] += scale * sums[r]
+
+
+def dot(const real[::1] a not None, const real[::1] b not None):
+    if a.shape[0] != b.shape[0]:
+        raise ValueError("user and item factors differ in length")
+    return dot_reals(&a[0], &b[0], a.shape[0]) if a.shape[0] else 0.0
+
+
+def row_dots(const real[:, ::1] a not None, const real[:, ::1] b not None):
+    """The dot product of each row of `a` with the same row of `b`."""
+    if a.shape[0] != b.shape[0] or a.shape[1] != b.shape[1]:
+        raise ValueError("user and item factors differ in length")
+    result = np.zeros(a.shape[0])
+    cdef double[::1] out = result
+    cdef size k
+    if a.shape[1]:
+        with nogil:
+            for k in range(a.shape[0]):
+                out[k] = dot_reals(&a[k, 0], &b[k, 0], a.shape[1])
+    return result
+
+
+def weighted_squares(const real[:, ::1] rows, const int64_t[::1] weights):
+    """The sum of weights[k] * |rows[k]|^2."""
+    cdef double total = 0
+    cdef size k
+    cdef unsigned mode = flush_denormals()
+    with nogil:
+        for k in range(rows.shape[0]):
+            total += weights[k] * <double>dot_reals(&rows[k, 0], &rows[k, 0], rows.shape[1])
+    restore_denormals(mode)
+    return total

@@ -1,0 +1,48 @@
+"""Checks on arguments. Each takes a name and a value, and raises an error that names both."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+Check = Callable[[str, Any], None]
+
+
+def requiring(wanted: str, holds: Callable[[Any], Any]) -> Check:
+    def check(name: str, value: Any) -> None:
+        if not holds(value):
+            raise ValueError(f"{name} must be {wanted}, not {value!r}.")
+
+    return check
+
+
+def is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e308
+
+
+def integer(low: int, high: float = math.inf) -> Check:
+    wanted = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+    return requiring(
+        f"an integer {wanted}", lambda value: is_integer(value) and low <= value <= high
+    )
+
+
+def number(low: float = -math.inf) -> Check:
+    wanted = "a finite number" + (f" of at least {low}" if low > -math.inf else "")
+    return requiring(wanted, lambda value: is_number(value) and value >= low)
+
+
+def one_of(*choices: Any) -> Check:
+    return requiring(" or ".join(map(repr, choices)), lambda value: value in choices)
+
+
+def optional(check: Check) -> Check:
+    return lambda name, value: None if value is None else check(name, value)
+
+
+positive = requiring("a number above 0", lambda value: is_number(value) and value > 0)
+fraction = requiring("a number between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
