@@ -1,0 +1,92 @@
+"""Turns columns of cells into inner ids and numbers, or names the first cell that is wrong."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import compute
+
+from ..limits import MAX_RATING
+from .table import narrowed
+
+
+class BadCell(Exception):
+    """Its arguments are the row within the column, and what is wrong there."""
+
+
+def reject(wrong: Any, problem: str) -> None:
+    if (mask := np.asarray(wrong)).any():
+        raise BadCell(int(mask.argmax()), problem)
+
+
+def matches(text: Any, pattern: str) -> NDArray:
+    return np.asarray(compute.match_substring_regex(text, pattern))
+
+
+def as_text(column: Any) -> pa.ChunkedArray:
+    """A file's column as it is, or a pandas one as text."""
+    if isinstance(column, pa.ChunkedArray):
+        return column
+    return pa.chunked_array([column.astype(object).where(column.notna(), "").map(str)], pa.string())
+
+
+class IdReader:
+    def __init__(self) -> None:
+        self.index: dict = {}
+
+    def __call__(self, column: Any) -> NDArray:
+        if isinstance(column, pa.ChunkedArray):
+            encoded = column.dictionary_encode().combine_chunks()
+            codes = np.from_dlpack(encoded.indices)
+            raws = [raw.strip() for raw in encoded.dictionary.to_pylist()]
+            if not all(raws):
+                reject(codes == raws.index(""), "is empty")
+        else:
+            codes, distinct = column.factorize()
+            reject(codes < 0, "is missing")
+            raws = distinct.tolist()
+        index = self.index
+        return np.array([index.setdefault(raw, len(index)) for raw in raws], np.intc)[codes]
+
+
+def plain_numbers(text: pa.ChunkedArray) -> NDArray | None:
+    try:
+        return np.from_dlpack(text.cast(pa.float64()).combine_chunks())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse_numbers(text: pa.ChunkedArray, decimal: str | None) -> NDArray:
+    if decimal != "," and (numbers := plain_numbers(text)) is not None:
+        return numbers
+    text = compute.utf8_trim_whitespace(text)
+    if decimal is None:
+        commas, grouped = matches(text, ","), matches(text, r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
+        if (grouped == commas).all():
+            reject(commas, "may have a decimal comma or a thousands mark. Set decimal")
+        decimal = "," if commas.any() else "."
+        if decimal == ",":
+            reject(
+                matches(text, r"\."), "has a point, but others have a decimal comma. Set decimal"
+            )
+    mark, point = (r"\.", ",") if decimal == "," else (",", r"\.")
+    digits = rf"(\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+)"
+    pattern = rf"^[-+]?({digits}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$"
+    reject(~matches(text, pattern), "is not a number")
+    text = compute.replace_substring(compute.replace_substring_regex(text, mark, ""), ",", ".")
+    return np.asarray(text.cast(pa.float64()))
+
+
+def is_numeric(column: Any) -> bool:
+    return not isinstance(column, pa.ChunkedArray) and column.dtype.kind in "biuf"
+
+
+def read_ratings(column: Any, decimal: str | None) -> NDArray:
+    if is_numeric(column):
+        ratings = column.to_numpy(float, na_value=np.nan)
+    else:
+        ratings = _parse_numbers(as_text(column), decimal)
+    reject(~np.isfinite(ratings), "is not a finite number")
+    reject(np.abs(ratings) > MAX_RATING, f"is beyond the limit of {MAX_RATING:g}")
+    return narrowed(ratings.astype(float), np.float32)

@@ -1,0 +1,71 @@
+"""Surprise datasets that live in arrays."""
+
+from functools import cached_property
+from typing import Any
+
+from surprise import Dataset, Reader, Trainset
+from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
+
+from ..kernels import objects
+from .table import Table
+from .trainset import ArrayTrainset
+
+
+class _KeepsTimes(Dataset):
+    """The two constructors that splitters call. Stock's drop the timestamps."""
+
+    def construct_trainset(self, raw_trainset: Any) -> ArrayTrainset:
+        return ArrayTrainset(
+            Table.from_raw_ratings(_as_list(raw_trainset)), self.reader.rating_scale
+        )
+
+    def construct_testset(self, raw_testset: Any) -> list[tuple]:
+        return objects.make_testset(_as_list(raw_testset))
+
+
+def _as_list(rows: Any) -> list:
+    # Copying a long list of scattered tuples costs a cache miss for each.
+    return rows if type(rows) is list else list(rows)
+
+
+def as_testset(rows: Any) -> list:
+    if not isinstance(rows, Dataset | Trainset):
+        rows = _as_list(rows)
+        if not rows or (hasattr(rows[0], "__len__") and len(rows[0]) == 3):
+            return rows
+    raise TypeError(
+        "A testset is a list of (user, item, rating), from a splitter or trainset.build_testset()."
+    )
+
+
+class ArrayDataset(_KeepsTimes, DatasetAutoFolds):
+    """`raw_ratings` is built on first use. From then on that list is the data, edits included."""
+
+    def __init__(self, table: Table, rating_scale: tuple[float, float], columns: str = "") -> None:
+        self.reader = Reader(rating_scale=rating_scale)
+        self.has_been_split = False
+        self.columns = columns  # which columns of the source were read, in words
+        self._table = table
+
+    @cached_property
+    def raw_ratings(self) -> list[tuple]:
+        return self._table.to_raw_ratings()
+
+    def build_full_trainset(self) -> ArrayTrainset:
+        if "raw_ratings" in vars(self):
+            return self.construct_trainset(self.raw_ratings)
+        return ArrayTrainset(self._table, self.reader.rating_scale)
+
+
+class PredefinedDataset(_KeepsTimes, DatasetUserFolds):
+    """Pairs of train and test sources, for `PredefinedKFold`."""
+
+    def __init__(
+        self, folds_files: list[tuple], tables: dict[Any, Table], rating_scale: tuple[float, float]
+    ) -> None:
+        self.reader = Reader(rating_scale=rating_scale)
+        self.folds_files = folds_files
+        self._tables = tables
+
+    def read_ratings(self, file_name: Any) -> list[tuple]:
+        return self._tables[file_name].to_raw_ratings()

@@ -1,0 +1,54 @@
+"""The (user, day) pairs that occur in a trainset. Days are whole UTC days since 1970."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import sorting
+from .times import LATEST, SECONDS_PER_DAY
+from .trainset import ArrayTrainset
+
+
+def _keys(users: NDArray, days: NDArray) -> NDArray:
+    return (users.astype(np.int64) << 32) + days.astype(np.int64)
+
+
+def days_of(times: NDArray) -> NDArray:
+    return np.floor(times / SECONDS_PER_DAY)
+
+
+class UserDays(NamedTuple):
+    """A slot numbers a pair. `days` and `slots` have an entry per rating, grouped by user."""
+
+    days: NDArray
+    slots: NDArray
+    keys: NDArray  # one per slot, ascending
+
+    @classmethod
+    def of(cls, data: ArrayTrainset) -> "UserDays":
+        times = data.timestamps
+        if times is None or not (np.abs(times) <= LATEST).all():
+            raise ValueError(
+                "Some ratings have no timestamp, or one that is not in Unix seconds. Correct them "
+                "with load_ratings, or turn the model's time terms off."
+            )
+        days = days_of(times).astype(np.intc)
+        first = days.min()
+        rows = data.by_user._replace(columns=days - first)
+        slots = np.empty(len(days), np.intc)
+        n_slots = sorting.number_pairs(rows, int(days.max() - first) + 1, slots)[-1]
+        keys = np.empty(n_slots, np.int64)
+        keys[slots] = _keys(rows.owners(), days)
+        order = np.argsort(keys)
+        places = np.empty(n_slots, np.intc)
+        places[order] = np.arange(n_slots)
+        return cls(days, places[slots], keys[order])
+
+
+def find_slots(keys: NDArray, users: NDArray, times: NDArray) -> NDArray:
+    """Each pair's slot, or -1 if there is no time or the user was not seen on that day."""
+    timed = np.abs(times) <= LATEST
+    wanted = _keys(users, days_of(np.where(timed, times, 0)))
+    slots = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(timed & (keys[slots] == wanted), slots, -1)

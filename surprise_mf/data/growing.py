@@ -1,0 +1,72 @@
+"""A model's own copy of its trainset, which takes the ratings that are folded in."""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .ids import Ids
+from .table import Table, narrowed
+from .trainset import ITEMS, USERS, ArrayTrainset
+
+
+class GrowingTrainset(ArrayTrainset):
+    """Keeps changes beside the shared original, so that one costs no more than its own rows."""
+
+    def __init__(self, original: ArrayTrainset) -> None:
+        super().__init__(original.table, original.rating_scale)
+        self._original = original
+        self.ids = Ids(original.ids[USERS].raw.copy()), Ids(original.ids[ITEMS].raw.copy())
+        self._changes: tuple[dict[int, dict[int, float]], ...] = {}, {}
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in super().__getstate__().items() if name != "table"}
+
+    def rate(self, side: int, row: int, ratings: dict[int, float]) -> None:
+        """Records a row's ratings, each of which replaces earlier ratings of its pair."""
+        self._changes[side].setdefault(row, {}).update(ratings)
+        for other, rating in ratings.items():
+            self._changes[1 - side].setdefault(other, {})[row] = rating
+        for name in (*self._DERIVED, "table", "global_mean"):
+            vars(self).pop(name, None)
+
+    def add(self, side: int, raw: Hashable) -> int:
+        self._inner2raw_id_users = self._inner2raw_id_items = None
+        return self.ids[side].add(raw)
+
+    def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
+        original = self._original
+        known = row < len(original.ids[side])
+        earlier = original.history(side, row) if known else (np.empty(0, np.intc), np.empty(0))
+        return updated(*earlier, self._changes[side].get(row, {}))
+
+    @cached_property
+    def table(self) -> Table:
+        old, changes = self._original.table, self._changes[USERS]
+        users = np.repeat(list(changes), [len(row) for row in changes.values()]).astype(np.int64)
+        items = np.array([item for row in changes.values() for item in row], np.intc)
+        ratings = np.array([rating for row in changes.values() for rating in row.values()])
+        suspects = np.flatnonzero(np.isin(old.users, list(changes)))
+        pairs = old.users[suspects].astype(np.int64) << 32 | old.items[suspects]
+        replaced = suspects[np.isin(pairs, users << 32 | items)]
+
+        def joined(before: NDArray, after: NDArray) -> NDArray:
+            return np.concatenate([np.delete(before, replaced), after])
+
+        return Table(
+            *self.ids,
+            joined(old.users, users.astype(np.intc)),
+            joined(old.items, items),
+            joined(old.ratings, narrowed(ratings, np.float32)),
+            None if old.times is None else joined(old.times, np.full(len(users), np.nan)),
+        )
+
+
+def updated(others: NDArray, ratings: NDArray, new: dict[int, float]) -> tuple[NDArray, NDArray]:
+    """A history with `new` appended, less the entries that it replaces."""
+    kept = np.array([other not in new for other in others.tolist()], bool)
+    return (
+        np.concatenate([others[kept], np.fromiter(new, np.intc)]),
+        np.concatenate([ratings[kept], np.fromiter(new.values(), float)]),
+    )

@@ -1,0 +1,97 @@
+"""Ratings grouped by user or by item."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..kernels import sorting
+from ..kernels.threads import even_spans
+
+
+class Rows(NamedTuple):
+    """Compressed rows: row r has columns[starts[r]:starts[r + 1]], and the values beside them."""
+
+    starts: NDArray
+    columns: NDArray
+    values: NDArray
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.starts) - 1
+
+    def counts(self) -> NDArray:
+        return np.diff(self.starts)
+
+    def owners(self) -> NDArray:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.n_rows, dtype=np.intc), self.counts())
+
+    def sums(self) -> NDArray:
+        """Each row's total."""
+        filled, totals = self.counts() > 0, np.zeros(self.n_rows)
+        totals[filled] = np.add.reduceat(self.values, self.starts[:-1][filled])
+        return totals
+
+    def row(self, r: int) -> tuple[NDArray, NDArray]:
+        span = slice(self.starts[r], self.starts[r + 1])
+        return self.columns[span], self.values[span]
+
+    def astype(self, dtype: DTypeLike) -> "Rows":
+        return self._replace(values=self.values.astype(dtype, copy=False))
+
+    def take(self, rows: NDArray) -> "Rows":
+        """The given rows. Row -1 is empty."""
+        counts = np.where(rows < 0, 0, self.starts[rows + 1] - self.starts[rows])
+        starts = np.concatenate([[0], counts.cumsum()])
+        places = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
+        return Rows(starts, self.columns[places], self.values[places])
+
+    def without_zeros(self) -> "Rows":
+        zeros = np.flatnonzero(self.values == 0)
+        if not len(zeros):
+            return self
+        starts = self.starts - np.searchsorted(zeros, self.starts)
+        return Rows(starts, np.delete(self.columns, zeros), np.delete(self.values, zeros))
+
+    def transpose(self, n_columns: int) -> "Rows":
+        starts = sorting.count_keys(self.columns, n_columns)
+        result = Rows(starts, np.empty_like(self.columns), np.empty_like(self.values))
+        sorting.transpose(self, self.values, *result)
+        return result
+
+    def distinct(self, n_columns: int, how: str) -> "Rows":
+        """One entry per pair, where it first appears, with the "last", "mean" or "sum" value."""
+        starts = sorting.number_pairs(self, n_columns)
+        if starts[-1] == len(self.columns):
+            return self
+        result = Rows(
+            starts, np.empty(starts[-1], np.intc), np.zeros(starts[-1], self.values.dtype)
+        )
+        # In parts, so that the temporary arrays stay small.
+        parts = max(1, len(self.columns) // max(2**22, n_columns))
+        for first, last in even_spans(self.starts, parts):
+            old, new = slice(*self.starts[[first, last]]), slice(*starts[[first, last]])
+            part = Rows(
+                self.starts[first : last + 1] - old.start, self.columns[old], self.values[old]
+            )
+            numbers = np.empty(len(part.columns), np.intc)
+            sorting.number_pairs(part, n_columns, numbers)
+            result.columns[new][numbers] = part.columns
+            if how == "last":
+                result.values[new][numbers] = part.values
+            else:
+                totals = np.bincount(numbers, part.values)
+                result.values[new] = totals / np.bincount(numbers) if how == "mean" else totals
+        return result
+
+
+def sort_by_key(keys: NDArray, n_keys: int, *columns: NDArray) -> list[NDArray]:
+    """The starts of each key's run, then the columns in stable order of key."""
+    starts = sorting.count_keys(keys, n_keys)
+    if (keys[1:] >= keys[:-1]).all():
+        return [starts, *columns]
+    ordered = [np.empty_like(column) for column in columns]
+    for column, out in zip(columns, ordered, strict=True):
+        sorting.sort_by_key(keys, starts, column, out)
+    return [starts, *ordered]

@@ -1,0 +1,158 @@
+"""Reads each kind of source into a Table."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..limits import MAX_RATING, MAX_RATINGS, require_memory
+from .cells import BadCell, IdReader, read_ratings
+from .dates import TimeReader
+from .delimited import read_columns
+from .ids import Ids
+from .layout import find_layout
+from .roles import assign_roles
+from .table import Table, narrowed
+
+Blocks = Iterable[tuple[list, Sequence]]  # of columns, and the line or label of each row
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Makes whatever is wrong with a file's content a ValueError that names the file."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(f"{path}: cannot decode the text ({error}). Set encoding.") from None
+    except (ValueError, EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+@dataclass
+class SourceReader:
+    """Each method returns the table, and which columns it came from in words."""
+
+    choices: dict[str, Any]
+    text_options: dict[str, Any]
+    decimal: str | None
+    time_unit: str | None
+    dayfirst: bool | None
+
+    def file(self, path: Path) -> tuple[Table, str]:
+        with naming(path):
+            if path.suffix.lower() in (".parquet", ".pq"):
+                return self._parquet(path)
+            if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
+                raise ValueError("save it as CSV, or read it with pandas and pass the DataFrame.")
+            layout = find_layout(path, **self.text_options)
+            roles = assign_roles(layout.names, layout.sample, layout.width, self.choices)
+            blocks = read_columns(path, layout, list(roles.values()))
+            return self._convert(blocks, roles, layout.names, "line")
+
+    def frame(self, frame: Any) -> tuple[Table, str]:
+        roles, names = self._frame_roles(frame)
+        blocks = [([frame.iloc[:, k] for k in roles.values()], frame.index)]
+        return self._convert(blocks, roles, names, "row")
+
+    def _frame_roles(self, frame: Any) -> tuple[dict[str, int], list | None]:
+        if frame.empty:
+            raise ValueError("the table has no rows.")
+        names = list(frame.columns)
+        sample = [list(map(str, row)) for row in frame.head(300).itertuples(index=False)]
+        return assign_roles(names, sample, len(names), self.choices), names
+
+    def _parquet(self, path: Path) -> tuple[Table, str]:
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(path) as file:
+            head = next(file.iter_batches(300), None) or file.schema_arrow.empty_table()
+            roles, names = self._frame_roles(head.to_pandas(ignore_metadata=True))
+            wanted = [head.schema.names[k] for k in roles.values()]
+
+            def blocks() -> Iterator[tuple[list, Sequence]]:
+                done = 0
+                for batch in file.iter_batches(2**21, columns=wanted):
+                    yield (
+                        [batch[name].to_pandas() for name in wanted],
+                        range(done, done + len(batch)),
+                    )
+                    done += len(batch)
+
+            return self._convert(blocks(), roles, names, "row")
+
+    def _convert(
+        self, blocks: Blocks, roles: dict[str, int], names: list | None, unit: str
+    ) -> tuple[Table, str]:
+        users, items = IdReader(), IdReader()
+        readers: dict[str, Callable] = {
+            "user": users,
+            "item": items,
+            "rating": partial(read_ratings, decimal=self.decimal),
+            "timestamp": TimeReader(self.time_unit, self.dayfirst),
+        }
+        parts: dict[str, list] = {role: [] for role in roles}
+        count = 0
+        for columns, labels in blocks:
+            count += len(labels)
+            if count > MAX_RATINGS:
+                raise ValueError(f"there are more ratings than the limit of {MAX_RATINGS:,}.")
+            require_memory(16 * count, "Loading these ratings", "Load a sample of them.")
+            for role, column in zip(roles, columns, strict=True) if len(labels) else ():
+                try:
+                    parts[role].append(readers[role](column))
+                except BadCell as error:
+                    row, problem = error.args
+                    cell = column[row].as_py() if unit == "line" else column.iloc[[row]].tolist()[0]
+                    raise ValueError(
+                        f"{unit} {labels[row]}, field {roles[role] + 1}: "
+                        f"the {role} {cell!r:.60} {problem}."
+                    ) from None
+        if not count:
+            raise ValueError("there are no rows.")
+        pa.default_memory_pool().release_unused()
+        arrays = {role: np.concatenate(parts.pop(role)) for role in roles}
+        table = Table(
+            Ids.from_index(users.index),
+            Ids.from_index(items.index),
+            arrays["user"],
+            arrays["item"],
+            arrays["rating"] if "rating" in roles else np.ones(count, np.float32),
+            arrays.get("timestamp"),
+        )
+        labelled = {role: repr(names[k]) if names else f"column {k}" for role, k in roles.items()}
+        return table, ", ".join(f"{role} = {labelled[role]}" for role in readers if role in roles)
+
+
+def read_matrix(matrix: Any) -> Table:
+    """Row and column numbers are the ids. A sparse matrix's stored zeros are ratings."""
+    if hasattr(matrix, "tocoo"):
+        entries = matrix.tocoo()
+        users, items, ratings = entries.row, entries.col, entries.data
+    else:
+        matrix = np.ma.filled(np.ma.asarray(matrix, float), np.nan).view(np.ndarray)
+        if matrix.ndim != 2:
+            raise ValueError(f"A rating matrix has two dimensions, not {matrix.ndim}.")
+        users, items = np.nonzero((matrix != 0) & ~np.isnan(matrix))
+        ratings = matrix[users, items]
+    if not len(ratings):
+        raise ValueError("The matrix holds no ratings.")
+    if (wrong := ~(np.abs(ratings) <= MAX_RATING)).any():
+        k = wrong.argmax()
+        raise ValueError(
+            f"row {users[k]}, column {items[k]}: the rating {ratings[k]} is not a finite number "
+            f"within {MAX_RATING:g}."
+        )
+    import pandas as pd
+
+    (users, uids), (items, iids) = pd.factorize(users), pd.factorize(items)
+    ids = Ids(uids.tolist()), Ids(iids.tolist())
+    ratings = narrowed(ratings.astype(float), np.float32)
+    return Table(*ids, users.astype(np.intc), items.astype(np.intc), ratings)

@@ -1,0 +1,79 @@
+"""Ratings as parallel arrays."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..kernels import objects, sorting
+from .ids import Ids
+from .rows import Rows, sort_by_key
+
+
+def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
+    """The column in a smaller type where that loses nothing, and otherwise in float64."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        small = np.ascontiguousarray(column, dtype)
+    return small if (small == column).all() else np.ascontiguousarray(column, np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One entry per rating, in arrival order. Times are Unix seconds, NaN where one is missing."""
+
+    user_ids: Ids
+    item_ids: Ids
+    users: NDArray
+    items: NDArray
+    ratings: NDArray
+    times: NDArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.ratings)
+
+    @classmethod
+    def from_raw_ratings(cls, rows: list) -> "Table":
+        try:
+            user_index, item_index, users, items, ratings, times = objects.read_raw_ratings(rows)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "Raw ratings must be (user, item, rating, timestamp) tuples, with a number as the "
+                f"rating and Unix seconds or None as the timestamp: {error}"
+            ) from None
+        ids = Ids.from_index(user_index), Ids.from_index(item_index)
+        known_times = None if np.isnan(times).all() else narrowed(times, np.uint32)
+        return cls(*ids, users, items, narrowed(ratings, np.float32), known_times)
+
+    def to_raw_ratings(self) -> list[tuple]:
+        times = None if self.times is None else self.times.astype(float)
+        ratings = self.ratings.astype(float)
+        return objects.make_raw_ratings(
+            self.user_ids.raw, self.item_ids.raw, self.users, self.items, ratings, times
+        )
+
+    def by_user(self, values: NDArray) -> Rows:
+        """Each user's items in arrival order, beside `values`, which has an entry per rating."""
+        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values))
+
+    def select(self, rows: NDArray) -> "Table":
+        """Some of the rows, under the same inner ids."""
+        times = None if self.times is None else self.times[rows]
+        users, items, ratings = self.users[rows], self.items[rows], self.ratings[rows]
+        return replace(self, users=users, items=items, ratings=ratings, times=times)
+
+    def renumbered(self) -> "Table":
+        """With inner ids that follow first appearance, as Surprise's do, and none unused."""
+        users, old_users = sorting.renumber(self.users, len(self.user_ids))
+        items, old_items = sorting.renumber(self.items, len(self.item_ids))
+        user_ids = Ids([self.user_ids.raw[old] for old in old_users.tolist()])
+        item_ids = Ids([self.item_ids.raw[old] for old in old_items.tolist()])
+        return replace(self, user_ids=user_ids, item_ids=item_ids, users=users, items=items)
+
+    def merged(self, how: str) -> "Table":
+        """One row per pair, where and when it last appears, rated the "last", "mean" or "sum"."""
+        n_items = len(self.item_ids)
+        last = self.by_user(np.arange(len(self), dtype=np.intc)).distinct(n_items, "last").values
+        ratings = self.by_user(self.ratings.astype(float)).distinct(n_items, how).values
+        order = np.argsort(last)
+        kept = self.select(last[order]).renumbered()
+        return replace(kept, ratings=narrowed(ratings[order], np.float32))

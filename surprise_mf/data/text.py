@@ -1,0 +1,94 @@
+"""From a file's bytes to rows of text cells."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from ..limits import MAX_LINE_LENGTH
+
+SPACES = " "  # as a separator, any run of spaces and tabs
+
+
+def _open_bytes(path: Path) -> Any:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+            if len(names) != 1:
+                raise ValueError(f"the archive must hold one file, but holds {names}. Unpack it.")
+            return archive.open(names[0])
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def guess_encoding(path: Path) -> str:
+    """From the first block that is not plain ASCII, which may lie deep in the file."""
+    with _open_bytes(path) as file:
+        block = next((b for b in iter(lambda: file.read(2**20), b"") if not b.isascii()), None)
+        if block is None:
+            return "utf_8"
+        if b"\0" not in block:
+            block += file.readline(MAX_LINE_LENGTH)  # so that no UTF-8 character is cut
+    from charset_normalizer import from_bytes
+
+    # Ids are not prose, so no reading is rejected for looking like noise.
+    best = from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    return best.encoding if best else "utf_8"
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    codec = codecs.lookup(encoding).name
+    return io.TextIOWrapper(_open_bytes(path), "utf-8-sig" if codec == "utf-8" else codec)
+
+
+def too_long(line: int) -> ValueError:
+    return ValueError(f"line {line} is longer than the limit of {MAX_LINE_LENGTH:,} characters.")
+
+
+def read_lines(file: IO[str], first: int = 1) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), first):
+        if len(line) > MAX_LINE_LENGTH:
+            raise too_long(number)
+        yield line
+
+
+def delimiter_for(sep: str) -> str:
+    """Parsers take one ASCII character, so the unit separator stands in for anything else."""
+    return sep if len(sep) == 1 and sep.isascii() else "\x1f"
+
+
+def normalized(text: str, sep: str) -> str:
+    """With one delimiter between fields, and no space before an opening quote."""
+    quoted = r'("[^"\n]*")'
+    if sep == SPACES:
+        if "\t" in text or "  " in text:
+            text = re.sub(rf"{quoted}|[ \t]+", lambda match: match[1] or " ", text)
+        return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+    delimiter = delimiter_for(sep)
+    text = text.replace(sep, delimiter)
+    if '"' in text and (f'{delimiter} "' in text or '  "' in text):
+        text = re.sub(rf'{quoted}|(?<![^\n{re.escape(delimiter)}]) +(?=")', r"\1", text)
+    return text
+
+
+def split_rows(
+    lines: Iterable[str], sep: str, first: int = 1, complete: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """The line number and cells of each row of normalized lines that is not blank."""
+    lines, delimiter, done = list(lines), delimiter_for(sep), 0
+    reader = csv.reader(lines, delimiter=delimiter)
+    try:
+        for row in reader:
+            # Only a stray quote makes a row run on and also break the rules of quoting.
+            if reader.line_num > done + 1 and (complete or reader.line_num < len(lines)):
+                next(csv.reader(lines[done : reader.line_num], delimiter=delimiter, strict=True))
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield first + done, cells
+            done = reader.line_num
+    except csv.Error:
+        raise ValueError(f"line {first + done}: a quote is opened and not closed.") from None
