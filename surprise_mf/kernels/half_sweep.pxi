@@ -8,6 +8,7 @@ cdef class HalfSweep:
     cdef const int64_t[::1] starts
     cdef const int[::1] columns, groups
     cdef const real[::1] values, ridge, ridge_per_rating, base_scales, offsets, group_offsets
+    cdef const real[::1] row_weights, column_weights
     cdef const real[:, ::1] fixed, base, shifts
     cdef real[:, ::1] solved
     cdef size dim, width
@@ -22,6 +23,7 @@ cdef class HalfSweep:
         self.base, self.base_scales = problems.base, problems.base_scales
         self.shifts, self.offsets = problems.shifts, problems.offsets
         self.groups, self.group_offsets = problems.groups, problems.group_offsets
+        self.row_weights, self.column_weights = problems.row_weights, problems.column_weights
         self.implicit = problems.confidence is not None
         if self.implicit:
             self.alpha, self.c0, self.p0 = problems.confidence
@@ -32,7 +34,7 @@ cdef class HalfSweep:
         for r in range(start, stop):
             room = max(room, self.starts[r + 1] - self.starts[r] + 4)
         cdef Row row
-        row.dim, row.width, row.unweighted = self.dim, self.width, not self.implicit
+        row.dim, row.width, row.has_negative = self.dim, self.width, self.c0 > 1
         row.far = self.fixed.shape[0] * self.width * sizeof(vec) > CACHE_BYTES
         row.neighbours = <const vec**>scratch.take(room, sizeof(void*))
         row.weights = <real*>scratch.take(2 * room, sizeof(real))
@@ -53,7 +55,8 @@ cdef class HalfSweep:
         cdef const vec** neighbours = row.neighbours
         cdef real* weights = row.weights
         cdef real* targets = row.targets
-        cdef real confidence, alpha = self.alpha, c0 = self.c0, unobserved = self.c0 * self.p0
+        cdef real weight, confidence
+        cdef real alpha = self.alpha, c0 = self.c0, unobserved = self.c0 * self.p0
         for k in range(count):
             neighbours[k] = fixed + columns[k] * width
         if row.far:
@@ -74,6 +77,14 @@ cdef class HalfSweep:
         if self.groups is not None:
             for k in range(count):
                 targets[k] -= self.group_offsets[self.groups[first + k]]
+        if self.row_weights is not None:
+            weight = self.row_weights[r]
+            for k in range(count):
+                weights[k], targets[k] = weight, weight * targets[k]
+        if self.column_weights is not None:
+            for k in range(count):
+                weight = self.column_weights[columns[k]]
+                weights[k], targets[k] = weight, weight * targets[k]
         row.true_count, row.count = count, (count + 3) // 4 * 4
         for k in range(count, row.count):
             neighbours[k], weights[k], targets[k] = neighbours[0], 0, 0
@@ -138,7 +149,7 @@ cdef class HalfSweep:
         cdef real share
         cdef unsigned mode = flush_denormals()
         with nogil:
-            row.unweighted = False
+            row.has_negative = True
             for r in range(start, stop):
                 matrix = systems + (r - start) * each
                 self.load(&row, r)
@@ -166,18 +177,16 @@ cdef class HalfSweep:
                 add_pull(&row, work, False, <vec*>&h[0])
         restore_denormals(mode)
 
-    def errors(self, size start, size stop, real[::1] group_sums=None):
-        """The rows' sum of squared errors. Each error is also added to its group's sum."""
+    def errors(self, size start, size stop, double[::1] squares, real[::1] group_sums):
+        """Sets each row's sum of squared errors, and adds each error to its group's sum."""
         cdef Scratch scratch = Scratch()
         cdef Row row = self.new_row(scratch, start, stop)
         cdef size r, k
-        cdef double total = 0
         with nogil:
             for r in range(start, stop):
                 self.load(&row, r)
                 charge_residuals(&row, 0, <vec*>&self.solved[r, 0], self.width)
-                total += dot_reals(row.targets, row.targets, row.count)
+                squares[r] = dot_reals(row.targets, row.targets, row.count)
                 if group_sums is not None:
                     for k in range(row.true_count):
                         group_sums[self.groups[self.starts[r] + k]] += row.targets[k]
-        return total

@@ -30,7 +30,9 @@ class HalfSweep:
     def solve_coupled(
         self, start: int, stop: int, centre: NDArray, h: NDArray, wait_turn: Callable[[], None]
     ) -> None: ...
-    def errors(self, start: int, stop: int, group_sums: NDArray | None = None) -> float: ...
+    def errors(
+        self, start: int, stop: int, squares: NDArray, group_sums: NDArray | None
+    ) -> None: ...
 
 class Catalogue:
     def __init__(

@@ -9,7 +9,7 @@ cdef struct Row:
     size dim  # unknowns
     size width  # vectors in a padded row
     size count  # neighbours, rounded up to a multiple of four with weightless ones
-    bint unweighted  # every true neighbour has weight 1
+    bint has_negative  # weights, which have no square root
     bint far  # the neighbours are too many to be in the cache
     size true_count
     const vec** neighbours
@@ -133,7 +133,7 @@ cdef inline void add_gram(
 cdef void build_system(const Row* row, vec* matrix, vec* rhs, vec* block) noexcept nogil:
     """Writes the lower triangle of the row's matrix, and its right-hand side."""
     cdef size k, r, v, first, depth, width = row.width
-    cdef vec* weighted = block if row.unweighted else block + GATHER * width
+    cdef vec* weighted = block + GATHER * width if row.has_negative else block
     cdef const vec* y
     cdef real weight
     if row.base == NULL:
@@ -151,9 +151,11 @@ cdef void build_system(const Row* row, vec* matrix, vec* rhs, vec* block) noexce
             add_four(rhs, row.targets + first + k, row.neighbours + first + k, width)
         for k in range(depth):
             y, weight = row.neighbours[first + k], row.weights[first + k]
+            if not row.has_negative:
+                weight = <real>sqrt(weight)
             for v in range(width):
                 weighted[k * width + v] = weight * y[v]
-            if not row.unweighted:
+            if row.has_negative:
                 for v in range(width):
                     block[k * width + v] = y[v]
         add_gram(matrix, block, weighted, depth, row.dim, width)

@@ -1,0 +1,93 @@
+"""Summarises any number of Gibbs draws in memory of a fixed size."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.threads import row_spans
+from .gibbs import Sampler
+
+_WINDOW = 250  # draws over which the factors' axes barely turn
+
+
+def _truncated(users: NDArray, items: NDArray, rank: int) -> list[NDArray]:
+    """The factors of the closest matrix to users @ items.T that has the given rank."""
+    roots, inverses = [], []
+    for side in users, items:
+        values, vectors = np.linalg.eigh((side.T @ side).astype(float))
+        scales = np.sqrt(np.where(values > 1e-7 * values.max(initial=0), values, 0))
+        roots.append(vectors * scales)
+        inverses.append(vectors / np.where(scales > 0, scales, np.inf))
+    left, values, right = np.linalg.svd(roots[0].T @ roots[1])
+    scales = np.sqrt(values[:rank])
+    maps = inverses[0] @ left[:, :rank] * scales, inverses[1] @ right[:rank].T * scales
+    return [side @ m.astype(side.dtype) for side, m in zip((users, items), maps, strict=True)]
+
+
+class Posterior:
+    """Running sums of the draws.
+
+    Within a window, the product of the mean rows stands in for the mean of the products: it has
+    the rank of one draw, and less Monte Carlo noise. Windows' products are added and truncated.
+    """
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler, self.count, self._in_window = sampler, 0, 0
+        rows = [side.rows for side in sampler.sides]
+        self._previous = [side.copy() for side in rows]
+        self._sums = [np.zeros_like(side) for side in rows]
+        # Variances come from successive draws, which the axes' slow turning does not inflate.
+        self._jumps = [np.zeros_like(side) for side in rows]
+        self._factors: list[NDArray] = []
+        self.bias_sums = [np.zeros(len(side), side.dtype) for side in rows]
+        self.day_sums, self.noise_sums = np.zeros_like(sampler.days), np.zeros(len(rows[0]))
+
+    def add(self) -> None:
+        def accumulate(side: int, start: int, stop: int) -> None:
+            rows = self.sampler.sides[side].rows[start:stop]
+            previous = self._previous[side][start:stop]
+            self._sums[side][start:stop] += rows
+            previous -= rows
+            self._jumps[side][start:stop] += np.square(previous, out=previous)
+            previous[:] = rows
+
+        parts = [
+            (side, *span)
+            for side, sums in enumerate(self._sums)
+            for span in row_spans(len(sums), 20 * sums.shape[1])
+        ]
+        self.sampler.team.map(accumulate, parts)
+        self.day_sums += self.sampler.days
+        self.noise_sums += 1 / self.sampler.noise_precisions
+        self.count += 1
+        self._in_window += 1
+        if self._in_window == _WINDOW:
+            self._close_window()
+
+    def _close_window(self) -> None:
+        f = self.sampler.f
+        factors = [sums[:, :f] / self._in_window**0.5 for sums in self._sums]
+        if self._factors and f:
+            users, items = map(np.hstack, zip(self._factors, factors, strict=True))
+            factors = _truncated(users, items, f)
+        for sums, bias_sums in zip(self._sums, self.bias_sums, strict=True):
+            bias_sums += sums[:, f]
+            sums[:] = 0
+        self._factors, self._in_window = factors, 0
+
+    def finish(self) -> list[NDArray]:
+        """The users' and the items' factors."""
+        if self._in_window:
+            self._close_window()
+        return [side / self.count**0.5 for side in self._factors]
+
+    def doubts(self, side: int) -> tuple[NDArray, float]:
+        """What each row's variance adds to that of a typical score, and what a new row's would."""
+        own, other = self.sampler.sides[side].rows, self.sampler.sides[1 - side].rows
+        # Half of the other side's variance is left for that side to count.
+        partners = np.square(other).mean(axis=0) - self._jumps[1 - side].mean(axis=0) / (
+            4 * self.count
+        )
+        partners[self.sampler.f] = 1
+        partners = partners.clip(0).astype(float)
+        by_row = np.einsum("ij,j->i", self._jumps[side], partners) / (2 * self.count)
+        return by_row, float(own.var(axis=0) @ partners)

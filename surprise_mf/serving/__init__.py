@@ -1,0 +1,1 @@
+"""From factors to answers, written once for every model."""
