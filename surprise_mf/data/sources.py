@@ -1,10 +1,6 @@
 """Reads each kind of source into a Table."""
 
-import gzip
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,19 +17,9 @@ from .ids import Ids
 from .layout import find_layout
 from .roles import assign_roles
 from .table import Table, narrowed
+from .text import naming
 
 Blocks = Iterable[tuple[list, Sequence]]  # of columns, and the line or label of each row
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Makes whatever is wrong with a file's content a ValueError that names the file."""
-    try:
-        yield
-    except UnicodeError as error:
-        raise ValueError(f"{path}: cannot decode the text ({error}). Set encoding.") from None
-    except (ValueError, EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 @dataclass

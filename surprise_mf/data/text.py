@@ -6,13 +6,26 @@ import gzip
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from ..limits import MAX_LINE_LENGTH
 
 SPACES = " "  # as a separator, any run of spaces and tabs
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Makes whatever is wrong with a file's content a ValueError that names the file."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(f"{path}: cannot decode the text ({error}). Set encoding.") from None
+    except (ValueError, EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _open_bytes(path: Path) -> Any:

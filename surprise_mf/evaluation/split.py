@@ -32,6 +32,10 @@ class TimeSplit:
         return self.n_splits
 
     def split(self, data: Dataset) -> Iterator[tuple[Trainset, list]]:
+        for train, test in self.split_raw(data):
+            yield data.construct_trainset(train), data.construct_testset(test)
+
+    def split_raw(self, data: Dataset) -> Iterator[tuple[list, list]]:
         rows = list(data.raw_ratings)
         times = Table.from_raw_ratings(rows).times
         if times is None or np.isnan(times).any():
@@ -53,4 +57,4 @@ class TimeSplit:
                 [rows[k] for k in np.sort(part).tolist()]
                 for part in (order[:start], order[start:stop])
             )
-            yield data.construct_trainset(train), data.construct_testset(test)
+            yield train, test

@@ -121,13 +121,15 @@ cdef inline void add_gram(
     vec* matrix, const vec* left, const vec* right, size depth, size dim, size width
 ) noexcept nogil:
     """Adds left' right to the lower triangle of the matrix."""
-    cdef size r, v
+    cdef size r
     for r from 0 <= r < dim by TILE:
-        for v in range((r + TILE - 1) // LANES + 1):
-            add_tile(
-                matrix + r * width + v, width, 1,
-                <const real*>left + r, width * LANES, right + v, width, depth,
-            )
+        add_product(
+            Product(
+                matrix + r * width, <const real*>left + r, right,
+                width, width * LANES, width, depth, 1,
+            ),
+            (min(r + TILE, dim) - 1) // LANES + 1,
+        )
 
 
 cdef void build_system(const Row* row, vec* matrix, vec* rhs, vec* block) noexcept nogil:

@@ -1,5 +1,6 @@
 /* What Cython cannot spell: a vector type, lane shuffles, prefetch and flush-to-zero.
    REAL is float or double. The compiler's flags decide the width of a vector. */
+#include <stdint.h>
 #include <string.h>
 
 #if defined(__GNUC__) && !defined(SCALAR_KERNELS)
@@ -12,7 +13,7 @@
 #  endif
 typedef REAL vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL))));
 #  define prefetch(address) __builtin_prefetch(address)
-#  define lowest_bit(bits) __builtin_ctz(bits)
+#  define lowest_bit(bits) __builtin_ctzll(bits)
 /* Kernels pass constant sizes to inline functions to get unrolled copies of them. */
 #  undef CYTHON_INLINE
 #  define CYTHON_INLINE inline __attribute__((always_inline))
@@ -20,7 +21,7 @@ typedef REAL vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL))
 #  define VECTOR_BYTES 0
 typedef REAL vec;
 #  define prefetch(address) ((void)0)
-#  define lowest_bit(bits) 0
+static int lowest_bit(uint64_t bits) { return bits & 1 ? 0 : 1 + lowest_bit(bits >> 1); }
 #endif
 
 enum { LANES = sizeof(vec) / sizeof(REAL) };
@@ -91,7 +92,7 @@ static CYTHON_INLINE void lane_sums(vec a, vec b, vec c, vec d, REAL *out) {
 }
 
 /* Bit k is set where lane k is at least the bound. */
-static CYTHON_INLINE unsigned lanes_reaching(vec v, REAL bound) {
+static CYTHON_INLINE uint64_t lanes_reaching(vec v, REAL bound) {
 #if VECTOR_BYTES == 64
     return sizeof(REAL) == 4 ? _mm512_cmp_ps_mask((__m512)v, (__m512)splat(bound), _CMP_GE_OQ)
                              : _mm512_cmp_pd_mask((__m512d)v, (__m512d)splat(bound), _CMP_GE_OQ);

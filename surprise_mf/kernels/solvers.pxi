@@ -116,11 +116,13 @@ cdef void factorize(vec* matrix, real* inverses, size dim, size width) noexcept 
         stop = min(start + TILE, dim)
         used = (stop - 1) // LANES + 1
         if stop < dim:
-            for v in range(used):
-                add_tile(
-                    matrix + start * width + v, width, -1, cells + stop * stride + start, stride,
-                    matrix + stop * width + v, width, dim - stop,
-                )
+            add_product(
+                Product(
+                    matrix + start * width, cells + stop * stride + start, matrix + stop * width,
+                    width, stride, width, dim - stop, -1,
+                ),
+                used,
+            )
         for j in range(stop - 1, start - 1, -1):
             line, pivot = matrix + j * width, cells[j * stride + j]
             inverse = 0 if pivot <= fabs(inverses[j]) else <real>1 / <real>sqrt(pivot)

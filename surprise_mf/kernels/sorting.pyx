@@ -89,32 +89,21 @@ def deal_into_blocks(
     const int[::1] block_of_item, Py_ssize_t n_blocks,
     int[::1] out_users, int[::1] out_items, cell[::1] out_values,
 ):
-    """Copies the ratings of users start to stop, sorted by item block. Returns the blocks' bounds.
-
-    Eight users take turns, so that neighbouring ratings seldom wait for each other.
-    """
+    """Copies the ratings of users start to stop, sorted by item block. Returns the blocks' bounds."""
     cdef const int64_t[::1] starts = rows.starts
     cdef const int[::1] items = rows.columns
     bounds = np.zeros(n_blocks + 1, np.int64)
     cdef int64_t[::1] places = bounds
-    cdef Py_ssize_t k, u, first, turn, place
-    cdef bint dealt
+    cdef Py_ssize_t k, u, place
     with nogil:
         places[0] = starts[start]
         for k in range(starts[start], starts[stop]):
             places[block_of_item[items[k]] + 1] += 1
     places = bounds.cumsum(out=bounds).copy()
     with nogil:
-        for first in range(start, stop, 8):
-            turn, dealt = 0, True
-            while dealt:
-                dealt = False
-                for u in range(first, min(first + 8, stop)):
-                    k = starts[u] + turn
-                    if k < starts[u + 1]:
-                        place = places[block_of_item[items[k]]]
-                        places[block_of_item[items[k]]] = place + 1
-                        out_users[place], out_items[place] = u, items[k]
-                        out_values[place], dealt = values[k], True
-                turn += 1
+        for u in range(start, stop):
+            for k in range(starts[u], starts[u + 1]):
+                place = places[block_of_item[items[k]]]
+                places[block_of_item[items[k]]] = place + 1
+                out_users[place], out_items[place], out_values[place] = u, items[k], values[k]
     return bounds

@@ -4,6 +4,7 @@ from cython cimport view
 
 cdef enum:
     GROUP = 64  # users scored together: one bit each in an item's word of `hidden`
+    PANEL = 3  # vectors of items scored together
 
 cdef struct Shortlist:
     # A binary heap with the worst entry on top. Of equal scores, the later item is the worse.
@@ -49,7 +50,7 @@ cdef class Catalogue:
     cdef const int[::1] candidates
     cdef size dim
     cdef Scratch memory
-    cdef vec* panels  # per LANES candidates: their factors, transposed, then their biases
+    cdef vec* panels  # per PANEL * LANES candidates: their factors, transposed, then their biases
     cdef double longest, largest_bias
 
     def __init__(self, vectors, biases, candidates, bint many_users):
@@ -59,20 +60,20 @@ cdef class Catalogue:
             self.transpose()
 
     cdef transpose(self):
-        cdef size c, k, dim = self.dim, count = self.candidates.shape[0]
+        cdef size c, k, dim = self.dim, count = self.candidates.shape[0], wide = PANEL * LANES
         cdef const real* vector
         cdef real* lane
         self.memory = Scratch()
-        self.panels = <vec*>self.memory.take((count // LANES + 1) * (dim + 1), sizeof(vec))
+        self.panels = <vec*>self.memory.take((count + wide) * (dim + 1), sizeof(real))
         with nogil:
             for c in range(count):
                 vector = &self.vectors[self.candidates[c], 0]
-                lane = <real*>(self.panels + c // LANES * (dim + 1)) + c % LANES
+                lane = <real*>self.panels + c // wide * wide * (dim + 1) + c % wide
                 for k in range(dim):
-                    lane[k * LANES] = vector[k]
-                lane[dim * LANES] = self.biases[self.candidates[c]]
+                    lane[k * wide] = vector[k]
+                lane[dim * wide] = self.biases[self.candidates[c]]
                 self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
-                self.largest_bias = max(self.largest_bias, fabs(lane[dim * LANES]))
+                self.largest_bias = max(self.largest_bias, fabs(lane[dim * wide]))
 
     cdef inline void offer(
         self, int item, const real* user, double level, Shortlist heap
@@ -92,35 +93,35 @@ cdef class Catalogue:
 
         Scores therefore do not depend on how users are grouped, and equal those of `predict`.
         """
-        cdef size u, k, c, tile, first, dim = self.dim, total = self.candidates.shape[0]
+        cdef size u, k, v, c, tile, first
+        cdef size dim = self.dim, total = self.candidates.shape[0]
         cdef real bounds[GROUP]
         cdef double margins[GROUP]
-        cdef vec sums[TILE]
+        cdef vec sums[TILE * PANEL]
         cdef const vec* panel
-        cdef unsigned reaching
+        cdef uint64_t reaching
         cdef double reach
-        for u in range(GROUP):
-            bounds[u] = -INFINITY if u < count else INFINITY
         for u in range(count):
+            bounds[u] = -INFINITY
             reach = sqrt(dot_reals(users + u * dim, users + u * dim, dim)) * self.longest
             margins[u] = levels[u] + rounding() * (
                 (dim + 8) * (reach + self.largest_bias) + fabs(levels[u])
             )
             for k in range(dim):
                 columns[k * GROUP + u] = users[u * dim + k]
-        for first from 0 <= first < total by LANES:
+        for first from 0 <= first < total by PANEL * LANES:
             panel = self.panels + first // LANES * (dim + 1)
             for tile from 0 <= tile < count by TILE:
-                reaching = 0
                 for u in range(TILE):
-                    sums[u] = panel[dim]
-                add_tile(sums, 1, 1, columns + tile, GROUP, panel, 1, dim)
-                for u in range(TILE):
-                    reaching |= lanes_reaching(sums[u], bounds[tile + u])
-                if not reaching:
-                    continue
+                    for v in range(PANEL):
+                        sums[u * PANEL + v] = panel[dim * PANEL + v]
+                add_product(
+                    Product(&sums[0], columns + tile, panel, PANEL, GROUP, PANEL, dim, 1), PANEL
+                )
                 for u in range(tile, min(tile + TILE, count)):
-                    reaching = lanes_reaching(sums[u - tile], bounds[u])
+                    reaching = 0
+                    for v in range(PANEL):
+                        reaching |= lanes_reaching(sums[(u - tile) * PANEL + v], bounds[u]) << v * LANES
                     while reaching:
                         c = first + lowest_bit(reaching)
                         reaching &= reaching - 1

@@ -13,8 +13,8 @@ cdef extern from "simd.h" nogil:
     vec splat(real value)
     real lane_sum(vec v)
     void lane_sums(vec a, vec b, vec c, vec d, real* out)
-    unsigned lanes_reaching(vec v, real bound)
-    int lowest_bit(unsigned bits)
+    uint64_t lanes_reaching(vec v, real bound)
+    int lowest_bit(uint64_t bits)
     void prefetch(const void* address)
     unsigned flush_denormals()
     void restore_denormals(unsigned mode)
@@ -23,7 +23,7 @@ ctypedef Py_ssize_t size
 
 cdef enum:
     LINE = 64  # bytes in a cache line
-    TILE = 8  # rows that add_tile holds in registers
+    TILE = 8  # rows in one call of add_product
     AHEAD = 8  # how many ratings ahead rows are prefetched
 
 
@@ -76,20 +76,52 @@ cdef real dot_reals(const real* a, const real* b, size length) noexcept nogil:
     return dot_vectors(<const vec*>a, <const vec*>b, width) + tail
 
 
+cdef struct Product:
+    # out[r][v] += scale * sum over k < depth of left[k][r] * right[k][v]
+    vec* out
+    const real* left
+    const vec* right
+    size out_step, left_step, right_step  # from one row of each to the next
+    size depth
+    real scale
+
+
 cdef inline void add_tile(
-    vec* out, size out_step, real scale,
-    const real* left, size left_step, const vec* right, size right_step, size depth,
+    const Product* p, size row, size rows, size first, size count
 ) noexcept nogil:
-    """out[r] += scale * sum over k of left[k][r] * right[k], for TILE rows r of one vector."""
-    cdef vec sums[TILE]
-    cdef size k, r
-    for r in range(TILE):
-        sums[r] = splat(0)
-    for k in range(depth):
-        for r in range(TILE):
-            sums[r] += left[k * left_step + r] * right[k * right_step]
-    for r in range(TILE):
-        out[r * out_step] += scale * sums[r]
+    """Some rows of some vectors: few enough to be summed in registers."""
+    cdef vec sums[TILE][3]
+    cdef const real* left = p.left + row
+    cdef const vec* right = p.right + first
+    cdef size r, v
+    for r in range(rows):
+        for v in range(count):
+            sums[r][v] = splat(0)
+    for _ in range(p.depth):
+        for r in range(rows):
+            for v in range(count):
+                sums[r][v] += left[r] * right[v]
+        left, right = left + p.left_step, right + p.right_step
+    for r in range(rows):
+        for v in range(count):
+            p.out[(row + r) * p.out_step + first + v] += p.scale * sums[r][v]
+
+
+cdef void add_product(Product p, size width) noexcept nogil:
+    """The one matrix product of all kernels: TILE rows of `width` vectors."""
+    cdef size rows = TILE if sizeof(vec) == 64 else TILE // 2  # AVX-512 has twice the registers
+    cdef size part, count, first = 0
+    while first < width:
+        count = 2 if width - first == 4 else min(<size>3, width - first)
+        if count == 1:
+            add_tile(&p, 0, TILE, first, 1)
+        else:
+            for part in range(TILE // rows):
+                if count == 2:
+                    add_tile(&p, part * rows, rows, first, 2)
+                else:
+                    add_tile(&p, part * rows, rows, first, 3)
+        first += count
 
 
 def dot(const real[::1] a not None, const real[::1] b not None):

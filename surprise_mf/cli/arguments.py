@@ -1,0 +1,172 @@
+"""The command line's grammar."""
+
+import argparse
+import ast
+import re
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from ..evaluation.ranges import Between
+from ..models import MODELS, Model
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+def _model(name: str) -> type[Model]:
+    plain = re.sub(r"[\s_-]", "", name.lower()).replace("++", "pp").replace("plusplus", "pp")
+    by_name = {key.lower(): model for key, model in MODELS.items()}
+    by_name |= dict.fromkeys(["bayesian", "bayes"], MODELS["BayesianSVD"])
+    if plain not in by_name:
+        raise argparse.ArgumentTypeError(
+            f"no model is called {name!r}. Choose from {', '.join(MODELS)}"
+        )
+    return by_name[plain]
+
+
+def _models(names: str) -> list[type[Model]]:
+    return [_model(name) for name in names.split(",") if name]
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _name_and_text(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
+    return name.replace("-", "_"), value
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = _name_and_text(text)
+    return name, _value(value)
+
+
+def _range(text: str) -> tuple[str, Any]:
+    name, values = _name_and_text(text)
+    if ":" not in values:
+        return name, [_value(value) for value in values.split(",")]
+    ends = [_value(end) for end in values.split(":")]
+    if len(ends) != 2 or not all(isinstance(end, int | float) and end > 0 for end in ends):
+        raise argparse.ArgumentTypeError(f"write LOW:HIGH with two numbers above 0, not {values!r}")
+    return name, Between(*ends)
+
+
+def _column(text: str) -> Any:
+    return False if text.lower() in ("none", "false") else int(text) if text.isdecimal() else text
+
+
+def _separator(text: str) -> str:
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+
+
+# The keyword arguments of load_ratings.
+_SWITCH: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+LOAD_OPTIONS: dict[str, dict[str, Any]] = {
+    "user": {"type": _column, "help": "the column's name, or its position from 0"},
+    "item": {"type": _column, "help": "likewise"},
+    "rating": {"type": _column, "help": "likewise, or none to count every row as 1"},
+    "timestamp": {"type": _column, "help": "likewise, or none to leave times out"},
+    "rating_scale": {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
+    "duplicates": {"choices": ["keep", "last", "mean", "sum"], "default": "keep"},
+    "sep": {"type": _separator, "help": "the separator, or tab or space"},
+    "header": _SWITCH,
+    "skip_lines": {"type": int, "metavar": "N", "help": "lines above the header or the data"},
+    "encoding": {},
+    "decimal": {"metavar": "MARK", "help": "the decimal mark: . or ,"},
+    "dayfirst": _SWITCH | {"help": "whether 01/02/2024 is in February"},
+    "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, days or excel"},
+}
+
+
+def _add_training(verb: argparse.ArgumentParser) -> None:
+    verb.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE",
+        help="a model parameter; may be repeated",
+    )  # fmt: skip
+    verb.add_argument("--seed", type=int, default=0, help="default: 0")
+    reading = verb.add_argument_group("reading the file (by default, worked out from it)")
+    for name, options in LOAD_OPTIONS.items():
+        reading.add_argument(f"--{name.replace('_', '-')}", **options)
+
+
+def _add_evaluation(verb: argparse.ArgumentParser, folds: int) -> None:
+    verb.add_argument("--folds", type=int, default=folds, help=f"default: {folds}")
+    verb.add_argument("--time-split", action="store_true", help="test on later ratings")
+    verb.add_argument("-k", type=int, default=10, help="the length of ranked lists; default: 10")
+    verb.add_argument("--threshold", type=float, help="the lowest rating that is relevant")
+    verb.add_argument("--jobs", type=int, default=1, help="processes; -1 for one per core")
+    verb.add_argument("--plot", metavar="IMAGE", help="draw accuracy, time and learning curves")
+
+
+def _add_formats(verb: argparse.ArgumentParser) -> None:
+    formats = verb.add_mutually_exclusive_group()
+    for name in "json", "csv":
+        formats.add_argument(
+            f"--{name}",
+            action="store_const",
+            const=name,
+            dest="format",
+            help=f"print {name.upper()}",
+        )
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="surprise-mf", description="Matrix factorization on a file of ratings.")
+    parser.add_argument("--version", action="version", version=version("surprise-mf"))
+    verbs = parser.add_subparsers(dest="verb", required=True)
+
+    def verb(name: str, purpose: str) -> argparse.ArgumentParser:
+        added = verbs.add_parser(name, help=purpose, description=purpose)
+        _add_formats(added)
+        return added
+
+    compare = verb("compare", "cross-validate models on the same folds")
+    compare.add_argument("file", nargs="?", help="ratings; without one, generated data")
+    compare.add_argument(
+        "-m", "--models", type=_models, nargs="+", metavar="NAME", help=f"of {', '.join(MODELS)}"
+    )
+    compare.add_argument("--stock", action="store_true", help="add Surprise's own models")
+    compare.add_argument("--measures", help="default: rmse,mae,ndcg,precision,recall")
+    _add_evaluation(compare, folds=5)
+
+    tune = verb("tune", "search a model's parameters")
+    tune.add_argument("file", help="ratings")
+    tune.add_argument("--measure", help="default: ndcg for ranking models, else rmse")
+    tune.add_argument(
+        "--range", type=_range, action="append", metavar="NAME=A,B|LOW:HIGH",
+        help="values to try instead of the built-in ranges; may be repeated",
+    )  # fmt: skip
+    tune.add_argument("--trials", type=int, help="the most candidates to try")
+    tune.add_argument("-o", "--output", metavar="MODEL", help="save the winner, fitted on all data")
+    _add_evaluation(tune, folds=3)
+
+    fit = verb("fit", "fit a model on all ratings, and save it")
+    fit.add_argument("file", help="ratings")
+    fit.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to write")
+    for each in tune, fit:
+        each.add_argument(
+            "-m", "--model", type=_model, help="default: ALS, or IALS if all ratings are the same"
+        )
+    for each in compare, tune, fit:
+        _add_training(each)
+
+    recommend = verb("recommend", "list the best items for users")
+    explain = verb("explain", "show why a user gets an item's score")
+    for each, count in (recommend, 10), (explain, 5):
+        each.add_argument("model", help="a file from fit or tune")
+        each.add_argument("-n", type=int, default=count, help=f"items to show; default: {count}")
+        each.add_argument("--titles", metavar="FILE", help="item ids and their titles")
+    recommend.add_argument("users", nargs="*", help="default: every user")
+    recommend.add_argument("--include-seen", action="store_true", help="also items already rated")
+    recommend.add_argument("--at", metavar="TIME", help="Unix seconds or an ISO date")
+    explain.add_argument("user")
+    explain.add_argument("item")
+    return parser

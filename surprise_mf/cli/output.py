@@ -1,0 +1,47 @@
+"""Prints results as a table, CSV or JSON."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..evaluation.ranking import RANKING_MEASURES
+
+
+def label(measure: str, k: int) -> str:
+    name = measure.upper() if len(measure) <= 4 else measure
+    return f"{name}@{k}" if measure in RANKING_MEASURES else name
+
+
+def say(text: str, output_format: str | None) -> None:
+    """Prose, which stays out of the way of CSV and JSON."""
+    print(text, file=sys.stderr if output_format else sys.stdout, flush=True)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, ensure_ascii=False, default=str))
+
+
+def _as_text(cell: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    is_risky = isinstance(cell, str) and re.match(r"\s*[=+@]|\s*-(?!\d+$)|[\t\r]", cell)
+    return f"'{cell}" if is_risky else cell
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Sequence]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(map(_as_text, row) for row in rows)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:
+    def shown(cell: Any) -> str:
+        text = f"{cell:.4f}" if isinstance(cell, float) else str(cell)
+        return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+    lines = [header, *([shown(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    template = "  ".join(f"{{:<{width}}}" for width in widths)
+    print("\n".join(template.format(*line).rstrip() for line in lines))
