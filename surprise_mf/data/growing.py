@@ -1,6 +1,7 @@
 """A model's own copy of its trainset, which takes the ratings that are folded in."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ class GrowingTrainset(ArrayTrainset):
     """Keeps changes beside the shared original, so that one costs no more than its own rows."""
 
     def __init__(self, original: ArrayTrainset) -> None:
+        original = original.snapshot()
         super().__init__(original.table, original.rating_scale)
         self._original = original
         self.ids = Ids(original.ids[USERS].raw.copy()), Ids(original.ids[ITEMS].raw.copy())
@@ -22,6 +24,12 @@ class GrowingTrainset(ArrayTrainset):
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in super().__getstate__().items() if name != "table"}
+
+    def snapshot(self) -> ArrayTrainset:
+        user_ids, item_ids = (Ids(ids.raw.copy()) for ids in self.ids)
+        return ArrayTrainset(
+            replace(self.table, user_ids=user_ids, item_ids=item_ids), self.rating_scale
+        )
 
     def rate(self, side: int, row: int, ratings: dict[int, float]) -> None:
         """Records a row's ratings, each of which replaces earlier ratings of its pair."""
@@ -43,6 +51,7 @@ class GrowingTrainset(ArrayTrainset):
 
     @cached_property
     def table(self) -> Table:
+        """Changes come last, at the latest time of the original."""
         old, changes = self._original.table, self._changes[USERS]
         users = np.repeat(list(changes), [len(row) for row in changes.values()]).astype(np.int64)
         items = np.array([item for row in changes.values() for item in row], np.intc)
@@ -59,7 +68,7 @@ class GrowingTrainset(ArrayTrainset):
             joined(old.users, users.astype(np.intc)),
             joined(old.items, items),
             joined(old.ratings, narrowed(ratings, np.float32)),
-            None if old.times is None else joined(old.times, np.full(len(users), np.nan)),
+            None if old.times is None else joined(old.times, np.full(len(users), old.times.max())),
         )
 
 

@@ -22,9 +22,10 @@ class Layout(NamedTuple):
     sample: list[list[str]]
 
 
-def _guess_separator(lines: list[str]) -> str:
+def guess_separator(lines: list[str]) -> str:
     """The first candidate that cuts most lines. csv.Sniffer trips on titles, `::` and `3,5`."""
-    filled = [re.sub(r'"[^"]*"', "x", line).strip(" \n") for line in lines if line.strip()]
+    unquoted = re.sub(r'(?<![^\s,;:|])("[^"]*")+', "x", "".join(lines))
+    filled = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
     body = filled[len(filled) // 3 :]
     widths = {}
     for sep in _SEPARATORS:
@@ -44,6 +45,14 @@ def _names_columns(row: list[str]) -> bool:
     return len(named_roles(row)) > 1 and not any(map(is_number, row))
 
 
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    """One word where a number belongs makes a bad row. It takes more to make a header."""
+    numbers = max((sum(map(is_number, cells)) for cells in below), default=0)
+    return _names_columns(row) or (
+        not any(map(is_number, row)) and numbers > any(map(has_digit, row))
+    )
+
+
 def _count_titles(rows: list[list[str]], width: int) -> int:
     """Rows that could be data are never counted: a bad one must be reported."""
     numbered_users = all(has_digit(row[0]) for row in rows[len(rows) // 2 :])
@@ -55,7 +64,7 @@ def _count_titles(rows: list[list[str]], width: int) -> int:
         return prose and (len(row) != width or sum(map(bool, row)) < min(width, 3))
 
     for k, row in enumerate(rows[:30]):
-        if _names_columns(row) and abs(len(row) - width) <= 1 and not is_title(row):
+        if _names_columns(row) and ({"user", "item"} <= set(named_roles(row)) or not is_title(row)):
             return k
         if len(row) == width and sum(map(has_digit, row)) > 1 and not is_title(row):
             break
@@ -76,20 +85,20 @@ def find_layout(
         raise ValueError("this is not delimited text. Save it as CSV, or set encoding.")
     if not any(re.search(r"\w", line) for line in lines):
         raise ValueError("the file has no rows.")
-    sep = sep or _guess_separator(lines)
+    sep = sep or guess_separator(lines)
     lines = [normalized(line, sep) for line in lines]
     numbers, rows = map(list, zip(*split_rows(lines, sep, skipped + 1, False), strict=True))
     width = Counter(map(len, reversed(rows[len(rows) // 3 :]))).most_common(1)[0][0]
 
     first = _count_titles(rows, width) if skip_lines is None else 0
     if header is None:
-        numbers_below = any(is_number(cell) for row in rows[first + 1 :] for cell in row)
-        all_words = not any(map(has_digit, rows[first]))
-        header = _names_columns(rows[first]) or (numbers_below and all_words)
+        header = _is_header(rows[first], rows[first + 1 :])
     names, sample = rows[first] if header else None, rows[first + header :]
     if not sample:
         raise ValueError("the file has a header but no rows.")
     if names is not None:
+        if names[0] == "#" and len(names) > width:
+            names = names[1:]
         counted = all(row[0] == str(k) and row[-1] for k, row in enumerate(sample, 1))
         if counted and len(names) == width - 1 and len(sample) > 1:
             names = ["", *names]  # R gives its row numbers no heading

@@ -39,7 +39,7 @@ def is_number(cell: str) -> bool:
 def _is_time(cell: str) -> bool:
     if is_number(cell):
         compact_date = re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell)
-        return bool(compact_date) or float(cell.replace(",", ".")) >= 1e8
+        return bool(compact_date) or 1e8 <= float(cell.replace(",", ".")) < 1e19
     return len(cell) < 40 and bool(_DATE.search(cell)) and not cell.endswith(")")
 
 

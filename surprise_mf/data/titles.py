@@ -1,31 +1,31 @@
 """Reads a file of item ids and their titles."""
 
 import re
-from itertools import islice
 from pathlib import Path
 
-from .layout import find_layout
-from .roles import named_roles
-from .text import naming, normalized, open_text, read_lines, split_rows
+from .layout import guess_separator
+from .roles import is_number, named_roles
+from .text import SPACES, guess_encoding, naming, normalized, open_text, read_lines, split_rows
 
 
 def read_titles(path: Path) -> dict[str, str]:
     """From the columns so named, or else the first two."""
     with naming(path):
-        layout = find_layout(path)
-        with open_text(path, layout.encoding) as file:
-            lines = [normalized(line, layout.sep) for line in read_lines(file)]
-        names = layout.names or []
-        titled = [k for k, name in enumerate(names) if re.search("title|name", name, re.IGNORECASE)]
-        title = titled[0] if titled else 1
-        item = next((k for k in named_roles(names).get("item", []) if k != title), int(title == 0))
-        rows = split_rows(
-            islice(lines, layout.lines_above, None), layout.sep, layout.lines_above + 1
-        )
-        # An unquoted title in the last column may hold the separator.
-        last = None if title == layout.width - 1 or layout.sep == " " else title + 1
-        return {
-            cells[item]: layout.sep.join(cells[title:last])
-            for _, cells in rows
-            if len(cells) > item
-        }
+        encoding = guess_encoding(path)
+        with open_text(path, encoding) as file:
+            lines = list(read_lines(file))
+        sep = guess_separator(lines[:300])
+        rows = [cells for _, cells in split_rows((normalized(line, sep) for line in lines), sep)]
+    item, title = 0, 1
+    for above, row in enumerate(rows[:30]):
+        titled = [
+            k for k, name in enumerate(row) if re.fullmatch(r"(\w+.)?(title|name)", name.lower())
+        ]
+        if titled and len(row) > 1 and not any(map(is_number, row)):
+            title, rows = titled[0], rows[above + 1 :]
+            ids = named_roles([*row[:title], "", *row[title + 1 :]]).get("item")
+            item = ids[0] if ids else int(title == 0)
+            break
+    # An unquoted title in the last column may hold the separator.
+    end = None if sep == SPACES or min(map(len, rows), default=0) == title + 1 else title + 1
+    return {row[item]: sep.join(row[title:end]) for row in rows if len(row) > item}

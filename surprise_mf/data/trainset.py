@@ -48,7 +48,7 @@ class ArrayTrainset(Trainset):
     @classmethod
     def of(cls, trainset: Trainset) -> "ArrayTrainset":
         if isinstance(trainset, ArrayTrainset):
-            return trainset
+            return trainset.snapshot()
         try:
             starts, items, ratings = objects.read_ur(trainset.ur, trainset.n_users)
         except (TypeError, ValueError, OverflowError) as error:
@@ -75,6 +75,10 @@ class ArrayTrainset(Trainset):
         trainset = cls(Table(*ids, by_user.owners(), by_user.columns, by_user.values), rating_scale)
         trainset.by_user = by_user
         return trainset
+
+    def snapshot(self) -> "ArrayTrainset":
+        """A trainset with these ratings that will not change."""
+        return self
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name not in self._DERIVED}

@@ -81,6 +81,12 @@ class Model(AlgoBase):
     def __getstate__(self) -> dict:
         return vars(self) | {"_room": {}}
 
+    def __copy__(self: Self) -> Self:
+        self._room = {}  # both now share the arrays, so fold_in must copy before it writes
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__())
+        return twin
+
     # Hooks
 
     def _train(self, data: ArrayTrainset, team: Team) -> None:

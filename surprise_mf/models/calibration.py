@@ -16,7 +16,7 @@ _SHRINKAGE = 3  # a user's mean rating is pulled to the global one by this many 
 class Calibrated(LeastSquares):
     """est = squash(offset_u + slope * score), which rises strictly and never meets the scale's ends.
 
-    The offset takes a user's typical training score to their mean rating, and the slope is the
+    The offset takes a user's typical score to their mean rating, and the slope is the
     regression of ratings on scores within users. A slope of 0 marks ratings that are all the same.
     """
 
@@ -30,10 +30,9 @@ class Calibrated(LeastSquares):
         low, high = self.trainset.rating_scale
         return np.clip((2 * ratings - low - high) / (high - low), -0.999, 0.999)
 
-    def _levels(self, totals: Any, counts: Any) -> Any:
-        """The inverse squash of users' shrunk mean ratings."""
+    def _offset(self, totals: Any, counts: Any, typical_scores: Any) -> Any:
         position = self._position((totals + _SHRINKAGE * self._global_mean) / (counts + _SHRINKAGE))
-        return position / np.sqrt(1 - position**2)
+        return position / np.sqrt(1 - position**2) - self._slope * typical_scores / 2
 
     def _calibrate(self, data: ArrayTrainset) -> None:
         rows: Rows = data.by_user
@@ -49,17 +48,18 @@ class Calibrated(LeastSquares):
         scores = self._scores(users, rows.columns[places])
         typical = np.bincount(users, scores, data.n_users) / np.maximum(taken, 1)
         gaps = scores - typical[users]
-        variance = np.mean(gaps**2) + 1e-3 * np.mean(scores**2) + 1e-12
+        # Scores of unseen pairs fall well short of training scores. The halves allow for that,
+        # here and in the offsets. The floor keeps the order of the scores.
+        variance = np.mean(gaps**2) + np.mean((scores / 2) ** 2) + 1e-12
         slope = np.mean(gaps * self._position(rows.values[places].astype(float))) / variance
-        # Training scores flatter the fit, hence the half. The floor keeps the order of the scores.
         self._slope = float(max(slope / 2, 1e-3 / np.sqrt(variance)))
-        self._offsets = self._levels(rows.sums(), counts) - self._slope * typical
+        self._offsets = self._offset(rows.sums(), counts, typical)
 
     def _fold(self, side: int, row: int, others: NDArray, ratings: NDArray) -> None:
         super()._fold(side, row, others, ratings)
         if side == USERS and self._slope:
             typical = self._scores(np.full(len(others), row), others).mean()
-            self._offsets[row] = self._levels(ratings.sum(), len(ratings)) - self._slope * typical
+            self._offsets[row] = self._offset(ratings.sum(), len(ratings), typical)
 
     def _present(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
         if not self._slope:

@@ -52,7 +52,7 @@ class _ImplicitALS(Calibrated):
         return base, (self.c0 * self.p0 * total).astype(fixed.dtype)
 
     def _train(self, data: ArrayTrainset, team: Team) -> None:
-        by_user = data.by_user.distinct(data.n_items, "sum").without_zeros()
+        by_user = data.by_user.astype(self.dtype).distinct(data.n_items, "sum").without_zeros()
         if not len(by_user.values):
             raise ValueError("Every value is 0, which iALS counts as unobserved. Use 1 instead.")
         by_user = by_user._replace(values=self._strengths(by_user.values)).astype(self.dtype)

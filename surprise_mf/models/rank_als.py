@@ -48,7 +48,7 @@ class RankALS(Calibrated):
         }
 
     def _train(self, data: ArrayTrainset, team: Team) -> None:
-        ratings = data.by_user.distinct(data.n_items, "mean").astype(self.dtype)
+        ratings = data.by_user.astype(self.dtype).distinct(data.n_items, "mean")
         size = float(np.sqrt(np.square(ratings.values).mean(dtype=float))) or 1.0
         self._ridge = float(
             0.35 * size * chance_level(data) if self.reg_row is None else self.reg_row

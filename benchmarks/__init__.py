@@ -1,0 +1,1 @@
+"""Timings and accuracy, beside whichever peers are installed."""

@@ -1,0 +1,31 @@
+"""python -m benchmarks DATA_FOLDER [SECTION ...] prints Markdown tables. See docs/benchmarks.md."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from . import paths, scale, shapes, targets
+
+SECTIONS = {
+    "accuracy": targets.accuracy,
+    "surprise": targets.against_surprise,
+    "peers": targets.against_peers,
+    "serving": targets.serving,
+    "paths": paths.every_call,
+    "commands": paths.commands,
+    "shapes": shapes.every_shape,
+    "factors": shapes.every_size,
+    "threads": scale.threads,
+    "scale": scale.hundred_million,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("data", type=Path, help="the folder of real rating files")
+parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
+arguments = parser.parse_args()
+if unknown := set(arguments.sections) - set(SECTIONS):
+    parser.error(f"no such section: {', '.join(unknown)}")
+warnings.simplefilter("ignore")
+for name in arguments.sections or SECTIONS:
+    print(f"\n## {name}\n", flush=True)
+    SECTIONS[name](arguments.data)

@@ -1,0 +1,189 @@
+"""Other libraries, each set up as our model is. Their input is built before the clock starts."""
+
+import contextlib
+import io
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+import surprise
+
+import surprise_mf as mf
+from surprise_mf.models.least_squares import chance_level
+
+from .harness import THREADS, Fold, best_time, rmse
+
+
+class Peer(NamedTuple):
+    name: str
+    seconds: float
+    score: float
+    model: Any
+
+
+def score(model: Any, fold: Fold, ranks: bool) -> float:
+    return mf.ranking_metrics(model, fold.testset)["ndcg"] if ranks else rmse(model, fold.testset)
+
+
+def _quietly(fit: Callable[[], Any]) -> tuple[float, Any]:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return best_time(fit)
+
+
+def stock(ours: Any, fold: Fold) -> Peer:
+    settings = {
+        name: getattr(ours, name) for name in ("n_factors", "n_epochs", "lr_all", "reg_all")
+    }
+    if isinstance(ours, mf.SVDpp):
+        model = surprise.SVDpp(**settings, cache_ratings=True, random_state=0)
+    else:
+        model = surprise.SVD(**settings, biased=ours.biased, random_state=0)
+    trainset = fold.stock
+    return Peer(
+        "Surprise", best_time(lambda: model.fit(trainset)).seconds, rmse(model, fold.testset), model
+    )
+
+
+def cornac(ours: Any, fold: Fold) -> Peer:
+    from cornac.data import Dataset
+    from cornac.models import MF
+
+    table = fold.table
+    columns = (
+        table.users.astype(np.int64),
+        table.items.astype(np.int64),
+        table.ratings.astype(float),
+    )
+    data = Dataset(*fold.matrix.shape, table.user_ids.index, table.item_ids.index, columns)
+    settings = {"learning_rate": ours.lr_all, "lambda_reg": ours.reg_all, "use_bias": ours.biased}
+    seconds, model = _quietly(
+        lambda: MF(k=ours.n_factors, max_iter=ours.n_epochs, num_threads=THREADS, **settings).fit(
+            data
+        )
+    )
+    biases = (model.u_biases, model.i_biases) if ours.biased else ()
+    return Peer(
+        "cornac",
+        seconds,
+        score(fold.model_of(model.u_factors, model.i_factors, *biases), fold, False),
+        model,
+    )
+
+
+def cmfrec(ours: Any, fold: Fold) -> Peer:
+    from cmfrec import CMF
+
+    matrix = fold.matrix.tocoo()
+    settings = {
+        "use_cg": True,
+        "finalize_chol": False,
+        "use_float": True,
+        "precompute_for_predictions": False,
+    }
+    seconds, model = _quietly(
+        lambda: CMF(
+            k=ours.n_factors, niter=ours.n_epochs, lambda_=15.0, nthreads=THREADS, **settings
+        ).fit(matrix)
+    )
+    scored = fold.model_of(model.A_, model.B_, model.user_bias_, model.item_bias_)
+    return Peer("cmfrec", seconds, score(scored, fold, False), model)
+
+
+def _ials_penalty(fold: Fold) -> float:
+    # Near the peers' best on all-ones data at confidence 2: about 21 on ML-100K, 34 on ML-1M.
+    return 1.3 * chance_level(fold.trainset())
+
+
+def implicit(ours: Any, fold: Fold) -> Peer:
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    matrix, penalty = 2 * fold.matrix, _ials_penalty(fold)
+
+    def fit() -> Any:
+        model = AlternatingLeastSquares(
+            ours.n_factors,
+            penalty,
+            iterations=ours.n_epochs,
+            use_cg=ours.solver != "cholesky",
+            num_threads=THREADS,
+            random_state=0,
+        )
+        model.fit(matrix, show_progress=False)
+        return model
+
+    with threadpool_limits(1, "blas"):
+        seconds, model = _quietly(fit)
+    return Peer(
+        "implicit",
+        seconds,
+        score(fold.model_of(model.user_factors, model.item_factors), fold, True),
+        model,
+    )
+
+
+def irspack(ours: Any, fold: Fold) -> Peer:
+    from irspack import IALSRecommender
+
+    settings = {"alpha0": 1.0, "reg": _ials_penalty(fold), "nu": 0.0, "n_threads": THREADS}
+    settings["solver_type"] = "CHOLESKY" if ours.solver == "cholesky" else "CG"
+    matrix = fold.matrix
+    seconds, model = _quietly(
+        lambda: IALSRecommender(
+            matrix, ours.n_factors, train_epochs=ours.n_epochs, **settings
+        ).learn()
+    )
+    return Peer(
+        "irspack",
+        seconds,
+        score(fold.model_of(model.get_user_embedding(), model.get_item_embedding()), fold, True),
+        model,
+    )
+
+
+def myfm(ours: Any, fold: Fold) -> Peer:
+    from myfm import MyFMRegressor
+
+    n_users, n_items = fold.matrix.shape
+
+    def one_hot(users: np.ndarray, items: np.ndarray) -> Any:
+        columns = np.column_stack([users.clip(0), items.clip(0) + n_users]).ravel()
+        known = np.column_stack([users >= 0, items >= 0]).ravel().astype(float)
+        return scipy.sparse.csr_matrix(
+            (known, columns, np.arange(0, len(columns) + 1, 2)), (len(users), n_users + n_items)
+        )
+
+    design, kept = one_hot(fold.table.users, fold.table.items), ours.n_epochs - ours.n_epochs // 8
+    settings = {"n_iter": ours.n_epochs, "n_kept_samples": kept, "group_shapes": [n_users, n_items]}
+    seconds, model = _quietly(
+        lambda: MyFMRegressor(ours.n_factors).fit(design, fold.table.ratings, **settings)
+    )
+    uids, iids, truth = zip(*fold.testset, strict=True)
+    estimates = model.predict(
+        one_hot(fold.table.user_ids.find_all(uids), fold.table.item_ids.find_all(iids))
+    )
+    return Peer(
+        "myFM", seconds, np.sqrt(np.mean((estimates.clip(*fold.scale) - truth) ** 2)), model
+    )
+
+
+def fastest(ours: Any, fold: Fold) -> Peer | None:
+    """Of the installed peers that have this model."""
+    peers = {
+        "MF": [cornac],
+        "SVD": [cornac],
+        "ALS": [cmfrec],
+        "ALS1": [cmfrec],
+        "IALS": [irspack, implicit],
+        "IALS1": [irspack, implicit],
+        "BayesianSVD": [] if getattr(ours, "implicit", False) else [myfm],
+    }.get(type(ours).__name__, [])
+    runs = [peer(ours, fold) for peer in peers if find_spec(peer.__name__)]
+    if not runs and type(ours) in (mf.MF, mf.SVD, mf.SVDpp):
+        # Stock takes minutes beyond this, and its SVD++ is quadratic in a user's ratings.
+        per_rating = np.square(np.diff(fold.matrix.indptr), dtype=float).sum() / len(fold.table)
+        if len(fold.table) * (per_rating if type(ours) is mf.SVDpp else 30) < 5e7:
+            runs = [stock(ours, fold)]
+    return min(runs, key=lambda peer: peer.seconds, default=None)

@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import surprise
+
+import surprise_mf
+
+EXPORTS = [getattr(surprise_mf, name) for name in surprise_mf.__all__]
+MODELS = [x for x in EXPORTS if isinstance(x, type) and issubclass(x, surprise.AlgoBase)]
+RANKING_MODELS = surprise_mf.IALS, surprise_mf.IALS1, surprise_mf.RankALS
+ALS_FAMILY = surprise_mf.ALS, surprise_mf.ALS1, *RANKING_MODELS
+
+
+def quick(kind, **parameters):
+    return kind(**{"n_factors": 6, "n_epochs": 8, "random_state": 0} | parameters)
+
+
+def stock_dataset(rows, scale=(1, 5)):
+    frame = pd.DataFrame([row[:3] for row in rows], columns=list("uir"), dtype=object)
+    return surprise.Dataset.load_from_df(frame, surprise.Reader(rating_scale=scale))
+
+
+def trainset_of(rows, scale=(1, 5)):
+    return stock_dataset(rows, scale).build_full_trainset()
+
+
+def random_rows(seed, n_users, n_items, count, values=(1, 2, 3, 4, 5)):
+    """Pairs may repeat."""
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(n_users, size=count), rng.integers(n_items, size=count)
+    return list(zip(*(c.tolist() for c in (*columns, rng.choice(values, count))), strict=True))
+
+
+def estimates(algo, testset):
+    return np.array([prediction.est for prediction in algo.test(testset)])
+
+
+def rmse(algo, testset):
+    return surprise.accuracy.rmse(algo.test(testset), verbose=False)
