@@ -178,7 +178,7 @@ def fastest(ours: Any, fold: Fold) -> Peer | None:
         "ALS1": [cmfrec],
         "IALS": [irspack, implicit],
         "IALS1": [irspack, implicit],
-        "BayesianSVD": [] if getattr(ours, "implicit", False) else [myfm],
+        "BayesianSVD": [myfm] if len(fold.table) * ours.n_factors < 5e7 else [],  # else minutes
     }.get(type(ours).__name__, [])
     runs = [peer(ours, fold) for peer in peers if find_spec(peer.__name__)]
     if not runs and type(ours) in (mf.MF, mf.SVD, mf.SVDpp):

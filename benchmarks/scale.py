@@ -21,17 +21,16 @@ from .shapes import SHAPES
 from .targets import time_fold_in
 
 
+def _fit_time(model: Any, fold: Fold) -> float:
+    return best_time(lambda: model.fit(fold.trainset())).seconds
+
+
 def threads(data: Path) -> None:
     header("10M ratings", "one thread", "two", "ratio")
     fold = Fold.generated(*SHAPES["10M ratings"])
     for kind in mf.MF, mf.SVD, mf.ALS, mf.ALS1, mf.IALS, mf.IALS1, mf.RankALS, mf.BayesianSVD:
         settings = {"n_epochs": 30} if kind is mf.BayesianSVD else {}
-        one, two = (
-            best_time(
-                lambda model=kind(n_threads=n, **settings): model.fit(fold.trainset())
-            ).seconds
-            for n in (1, 2)
-        )
+        one, two = (_fit_time(kind(n_threads=n, **settings), fold) for n in (1, 2))
         row(kind.__name__, duration(one), duration(two), f"{one / two:.2f}×")
 
 
@@ -106,5 +105,6 @@ def hundred_million(data: Path) -> None:
                 )
     seconds, extra = _in_new_process(_top_ten)
     print(
-        f"\nTop 10 for 200,000 users of 50,000 items: {duration(seconds)}, {extra / 1e6:.0f} MB above the model."
+        f"\nTop 10 for 200,000 users of 50,000 items: {duration(seconds)}, "
+        f"{extra / 1e6:.0f} MB above the model."
     )

@@ -33,10 +33,12 @@ from .harness import (
 from .shapes import RANKING, fit_header, fit_row
 
 QUICK_SVD = {
-    "n_factors": 64,
-    "n_epochs": 8,
+    "n_factors": 32,
+    "n_epochs": 10,
     "lr_all": 0.05,
-    "lr_decay": 0.8,
+    "lr_bu": 0.01,
+    "lr_bi": 0.01,
+    "lr_decay": 0.83,
     "reg_all": 0.04,
     "init_std_dev": 0.03,
 }
@@ -86,6 +88,11 @@ def _versus(
 
 def against_surprise(data: Path) -> None:
     header("call", "ours", "Surprise", "ratio", "with AVX2", "target", "accuracy")
+    _fits_and_tests(data)
+    _from_the_file(data)
+
+
+def _fits_and_tests(data: Path) -> None:
     large, small = Fold.first(data / LARGE), Fold.first(data / SMALL)
 
     def scored(fold: Fold, peer: peers.Peer) -> Any:
@@ -134,7 +141,8 @@ def against_surprise(data: Path) -> None:
         lambda model: f"MAE {surprise.accuracy.mae(model.test(testset), False):.4f}",
     )
 
-    del large, svd, fold, peer, model  # the collector would walk their lists during the next rows
+
+def _from_the_file(data: Path) -> None:
     _versus(
         "`load_ratings`, ML-1M",
         lambda: mf.load_ratings(data / LARGE),
@@ -168,7 +176,7 @@ def against_peers(data: Path) -> None:
         ("ALS1, 256 factors", mf.ALS1(256, **common), "2×"),
         (
             "BayesianSVD, plain, rank 32, 200 sweeps",
-            mf.BayesianSVD(32, implicit=False, **common),
+            mf.BayesianSVD(32, 200, implicit=False, **common),
             "10×",
         ),
     ]:

@@ -64,7 +64,7 @@ def test_a_row_is_drawn_from_its_gaussian(side, n_ratings, instruction_set):
 
 
 def test_the_whole_chain_on_a_linear_model(monkeypatch):
-    """With no factors and fixed precisions, biases, day biases, means and y are jointly Gaussian."""
+    """With no factors and fixed precisions, all the other unknowns are jointly Gaussian."""
     monkeypatch.setattr(
         gibbs, "draw_precision", lambda rng, count, squares: np.full(np.shape(squares), 3.0)
     )

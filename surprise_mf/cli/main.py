@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from . import serve, train
+from . import compare, serve, train
 from .arguments import build_parser
 
 _VERBS = {
-    "compare": train.compare,
+    "compare": compare.compare,
     "tune": train.tune_model,
     "fit": train.fit,
     "recommend": serve.recommend,

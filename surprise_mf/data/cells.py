@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from ..limits import MAX_RATING
+from .ids import Ids
 from .table import narrowed
 
 
@@ -32,22 +33,44 @@ def as_text(column: Any) -> pa.ChunkedArray:
 
 
 class IdReader:
+    """Numbers the ids of each block on their own, and joins the numberings at the end."""
+
     def __init__(self) -> None:
-        self.index: dict = {}
+        self._blocks: list[tuple[int, Any]] = []  # each one's length and distinct ids
 
     def __call__(self, column: Any) -> NDArray:
         if isinstance(column, pa.ChunkedArray):
-            encoded = column.dictionary_encode().combine_chunks()
-            codes = np.from_dlpack(encoded.indices)
-            raws = [raw.strip() for raw in encoded.dictionary.to_pylist()]
-            if not all(raws):
-                reject(codes == raws.index(""), "is empty")
+            codes, distinct = encoded_text(column)
+            distinct = compute.utf8_trim_whitespace(distinct)
+            lengths = np.from_dlpack(compute.binary_length(distinct))
+            if not lengths.all():
+                reject(lengths[codes] == 0, "is empty")
         else:
             codes, distinct = column.factorize()
             reject(codes < 0, "is missing")
-            raws = distinct.tolist()
-        index = self.index
-        return np.array([index.setdefault(raw, len(index)) for raw in raws], np.intc)[codes]
+        self._blocks.append((len(codes), distinct))
+        return codes.astype(np.intc, copy=False)
+
+    def join(self, codes: NDArray) -> Ids:
+        """Turns all blocks' codes into inner ids, in place."""
+        first, *others = parts = [distinct for _, distinct in self._blocks]
+        if isinstance(first, pa.Array):
+            inner, distinct = encoded_text(pa.chunked_array(parts))
+        else:
+            inner, distinct = first.append(others).factorize()
+        for length, part in self._blocks:
+            codes[:length] = inner[codes[:length]]
+            codes, inner = codes[length:], inner[len(part) :]
+        self._blocks.clear()
+        return Ids(distinct.tolist())
+
+
+def encoded_text(text: pa.ChunkedArray) -> tuple[NDArray, pa.Array]:
+    """Codes that follow first appearance, and the distinct values."""
+    chunks = text.dictionary_encode().chunks  # they share one dictionary
+    return np.concatenate([np.from_dlpack(c.indices) for c in chunks if len(c)]), chunks[
+        -1
+    ].dictionary
 
 
 def plain_numbers(text: pa.ChunkedArray) -> NDArray | None:
@@ -89,4 +112,4 @@ def read_ratings(column: Any, decimal: str | None) -> NDArray:
         ratings = _parse_numbers(as_text(column), decimal)
     reject(~np.isfinite(ratings), "is not a finite number")
     reject(np.abs(ratings) > MAX_RATING, f"is beyond the limit of {MAX_RATING:g}")
-    return narrowed(ratings.astype(float), np.float32)
+    return narrowed(ratings, np.float32)

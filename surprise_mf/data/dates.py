@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
 
-from .cells import as_text, is_numeric, matches, plain_numbers, reject
+from .cells import as_text, encoded_text, is_numeric, matches, plain_numbers, reject
 from .table import narrowed
 from .times import LATEST, SECONDS_PER_DAY
 
@@ -57,8 +57,7 @@ class TimeReader:
         numeric = matches(text, r"^[-+]?\d+(\.\d*)?([eE][-+]?\d+)?$")
         if numeric.mean() >= 0.5:
             return self._from_numbers(np.asarray(compute.if_else(numeric, text, "nan").cast("f8")))
-        encoded = text.dictionary_encode().combine_chunks()
-        codes, distinct = np.asarray(encoded.indices), encoded.dictionary
+        codes, distinct = encoded_text(text)
         dates = distinct.to_pandas().where(matches(distinct, r"\d\D+\d"))
         leading = dates.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d").astype(float).to_numpy()
         first, second = leading[codes].T

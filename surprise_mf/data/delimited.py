@@ -12,7 +12,7 @@ from ..limits import MAX_LINE_LENGTH
 from .layout import Layout
 from .text import delimiter_for, normalized, open_text, read_lines, split_rows, too_long
 
-_BLOCK = 2**25  # characters
+_BLOCK = 2**24  # characters
 
 
 def _blocks(path: Path, layout: Layout) -> Iterator[str]:
@@ -49,7 +49,9 @@ def _parse_regular(
         )
     except pa.ArrowInvalid:
         return None
-    has_blanks = compute.any(compute.equal(compute.ascii_trim_whitespace(table[0]), "")).as_py()
+    has_blanks = (
+        compute.min(compute.binary_length(compute.ascii_trim_whitespace(table[0]))).as_py() == 0
+    )
     return table.columns if len(table) == n_rows and not has_blanks else None
 
 

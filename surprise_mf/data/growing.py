@@ -37,7 +37,7 @@ class GrowingTrainset(ArrayTrainset):
         for other, rating in ratings.items():
             self._changes[1 - side].setdefault(other, {})[row] = rating
         for name in (*self._DERIVED, "table", "global_mean"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def add(self, side: int, raw: Hashable) -> int:
         self._inner2raw_id_users = self._inner2raw_id_items = None
@@ -46,8 +46,10 @@ class GrowingTrainset(ArrayTrainset):
     def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
         original = self._original
         known = row < len(original.ids[side])
-        earlier = original.history(side, row) if known else (np.empty(0, np.intc), np.empty(0))
-        return updated(*earlier, self._changes[side].get(row, {}))
+        others, ratings = (
+            original.history(side, row) if known else (np.empty(0, np.intc), np.empty(0))
+        )
+        return _updated(others, ratings, self._changes[side].get(row, {}))
 
     @cached_property
     def table(self) -> Table:
@@ -72,7 +74,7 @@ class GrowingTrainset(ArrayTrainset):
         )
 
 
-def updated(others: NDArray, ratings: NDArray, new: dict[int, float]) -> tuple[NDArray, NDArray]:
+def _updated(others: NDArray, ratings: NDArray, new: dict[int, float]) -> tuple[NDArray, NDArray]:
     """A history with `new` appended, less the entries that it replaces."""
     kept = np.array([other not in new for other in others.tolist()], bool)
     return (

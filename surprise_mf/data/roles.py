@@ -17,7 +17,8 @@ _NAMES = {
     "user": [f"{_USER}{_ID}|uid|id{_USER}", _USER, f"{_USER}name|u"],
     "item": [f"item{_ID}?|iid", f"{_ITEM}{_ID}|id{_ITEM}|isbn(1[03])?|(parent)?asin|sku", _ITEM,
              f"{_ITEM}?(title|name)|i"],
-    "rating": ["ratings?", f"({_USER}|{_ITEM}|review|star|overall)(rating|score)|score|stars?|overall",
+    "rating": ["ratings?",
+               f"({_USER}|{_ITEM}|review|star|overall)(rating|score)|score|stars?|overall",
                "rate|grade|vote|value|r|rui|weight|(play|listen|view|click)?count|plays|views|clicks"
                "|quantity|accessed"],
     "timestamp": ["timestamp(ms|s)?|unix.*time.*", "(date)?time|date|ts",
@@ -105,7 +106,7 @@ def assign_roles(
     missing = [role for role in ("user", "item") if role not in roles]
     if len(free) > len(missing):
         free = [k for k in free if not numbers_rows(k)]
-    if missing and (len(free) < len(missing) or (names and len(free) > 4)):
+    if missing and (len(free) < len(missing) or (names and len(free) + len(roles) > 4)):
         columns = f"the columns {list(names)[:12]}" if names else f"{width} column(s)"
         wanted = " and ".join(missing)
         raise ValueError(f"cannot tell the {wanted} among {columns}. Set {wanted}.")

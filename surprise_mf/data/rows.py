@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..kernels import sorting
-from ..kernels.threads import even_spans
+from ..kernels.threads import Team, even_spans
 
 
 class Rows(NamedTuple):
@@ -86,12 +86,13 @@ class Rows(NamedTuple):
         return result
 
 
-def sort_by_key(keys: NDArray, n_keys: int, *columns: NDArray) -> list[NDArray]:
+def sort_by_key(
+    keys: NDArray, n_keys: int, *columns: NDArray, team: Team | None = None
+) -> list[NDArray]:
     """The starts of each key's run, then the columns in stable order of key."""
     starts = sorting.count_keys(keys, n_keys)
     if (keys[1:] >= keys[:-1]).all():
         return [starts, *columns]
-    ordered = [np.empty_like(column) for column in columns]
-    for column, out in zip(columns, ordered, strict=True):
-        sorting.sort_by_key(keys, starts, column, out)
-    return [starts, *ordered]
+    tasks = [(keys, starts, column, np.empty_like(column)) for column in columns]
+    (team or Team(1)).map(sorting.sort_by_key, tasks)
+    return [starts, *(task[-1] for task in tasks)]

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from ..kernels.threads import Team
 from ..limits import MAX_RATING, MAX_RATINGS, require_memory
 from .cells import BadCell, IdReader, read_ratings
 from .dates import TimeReader
@@ -20,6 +22,16 @@ from .table import Table, narrowed
 from .text import naming
 
 Blocks = Iterable[tuple[list, Sequence]]  # of columns, and the line or label of each row
+
+
+def _extended(array: NDArray | None, more: NDArray) -> NDArray:
+    """Grows in place where it can. Joining parts at the end would need the memory twice."""
+    if array is None:
+        return more.copy()
+    array = array.astype(np.promote_types(array.dtype, more.dtype), copy=False)
+    array.resize(len(array) + len(more), refcheck=False)
+    array[-len(more) :] = more
+    return array
 
 
 @dataclass
@@ -84,35 +96,42 @@ class SourceReader:
             "rating": partial(read_ratings, decimal=self.decimal),
             "timestamp": TimeReader(self.time_unit, self.dayfirst),
         }
-        parts: dict[str, list] = {role: [] for role in roles}
+
+        def convert(role: str, column: Any, labels: Sequence) -> None:
+            try:
+                arrays[role] = _extended(arrays.get(role), readers[role](column))
+            except BadCell as error:
+                row, problem = error.args
+                cell = column[row].as_py() if unit == "line" else column.iloc[[row]].tolist()[0]
+                raise ValueError(
+                    f"{unit} {labels[row]}, field {roles[role] + 1}: "
+                    f"the {role} {cell!r:.60} {problem}."
+                ) from None
+
+        arrays: dict[str, NDArray] = {}
         count = 0
-        for columns, labels in blocks:
-            count += len(labels)
-            if count > MAX_RATINGS:
-                raise ValueError(f"there are more ratings than the limit of {MAX_RATINGS:,}.")
-            require_memory(16 * count, "Loading these ratings", "Load a sample of them.")
-            for role, column in zip(roles, columns, strict=True) if len(labels) else ():
-                try:
-                    parts[role].append(readers[role](column))
-                except BadCell as error:
-                    row, problem = error.args
-                    cell = column[row].as_py() if unit == "line" else column.iloc[[row]].tolist()[0]
-                    raise ValueError(
-                        f"{unit} {labels[row]}, field {roles[role] + 1}: "
-                        f"the {role} {cell!r:.60} {problem}."
-                    ) from None
+        with Team(None) as team:
+            for columns, labels in blocks:
+                count += len(labels)
+                if count > MAX_RATINGS:
+                    raise ValueError(f"there are more ratings than the limit of {MAX_RATINGS:,}.")
+                require_memory(8 * count, "Loading these ratings", "Load a sample of them.")
+                if len(labels):
+                    team.map(
+                        convert, [(*pair, labels) for pair in zip(roles, columns, strict=True)]
+                    )
+                del columns, labels  # before the next block is read
         if not count:
             raise ValueError("there are no rows.")
-        pa.default_memory_pool().release_unused()
-        arrays = {role: np.concatenate(parts.pop(role)) for role in roles}
         table = Table(
-            Ids.from_index(users.index),
-            Ids.from_index(items.index),
+            users.join(arrays["user"]),
+            items.join(arrays["item"]),
             arrays["user"],
             arrays["item"],
             arrays["rating"] if "rating" in roles else np.ones(count, np.float32),
             arrays.get("timestamp"),
         )
+        pa.default_memory_pool().release_unused()
         labelled = {role: repr(names[k]) if names else f"column {k}" for role, k in roles.items()}
         return table, ", ".join(f"{role} = {labelled[role]}" for role in readers if role in roles)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..kernels import objects, sorting
+from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
 
@@ -51,9 +52,9 @@ class Table:
             self.user_ids.raw, self.item_ids.raw, self.users, self.items, ratings, times
         )
 
-    def by_user(self, values: NDArray) -> Rows:
+    def by_user(self, values: NDArray, team: Team | None = None) -> Rows:
         """Each user's items in arrival order, beside `values`, which has an entry per rating."""
-        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values))
+        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, team=team))
 
     def select(self, rows: NDArray) -> "Table":
         """Some of the rows, under the same inner ids."""

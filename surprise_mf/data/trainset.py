@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from surprise import Trainset
 
 from ..kernels import objects, sorting
+from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
 from .table import Table, narrowed
@@ -97,6 +98,11 @@ class ArrayTrainset(Trainset):
     def by_user(self) -> Rows:
         return self.table.by_user(self.table.ratings)
 
+    def group(self, team: Team) -> None:
+        """Has a team build `by_user`."""
+        if "by_user" not in vars(self):
+            self.by_user = self.table.by_user(self.table.ratings, team)
+
     @cached_property
     def by_item(self) -> Rows:
         table = self.table
@@ -154,10 +160,10 @@ class ArrayTrainset(Trainset):
         return self.ids[ITEMS].index
 
     def knows_user(self, uid: Any) -> bool:
-        return isinstance(uid, int | np.integer) and 0 <= uid < self.n_users
+        return isinstance(uid, int | np.integer) and 0 <= int(uid) < self.n_users
 
     def knows_item(self, iid: Any) -> bool:
-        return isinstance(iid, int | np.integer) and 0 <= iid < self.n_items
+        return isinstance(iid, int | np.integer) and 0 <= int(iid) < self.n_items
 
     def build_testset(self) -> list[tuple]:
         order = self.table.by_user(np.arange(self.n_ratings, dtype=np.intc)).values

@@ -83,7 +83,7 @@ def cross_validate_ranking(
     n_jobs: int | None = 1,
     verbose: bool = False,
 ) -> dict[str, NDArray]:
-    """Like Surprise's `cross_validate`, for the measures of `ranking_metrics` as well as its own."""
+    """Like Surprise's `cross_validate`, for the measures of `ranking_metrics` and its own."""
     folds = get_cv(cv).split(data)
     (results,) = evaluate_all([algo], folds, checked_measures(measures), k, threshold, n_jobs)
     if verbose:

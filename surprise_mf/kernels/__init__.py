@@ -3,7 +3,7 @@
 import os
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -23,7 +23,7 @@ _LINE = 64
 
 
 @cache
-def numeric(dtype: DTypeLike) -> "Numeric":
+def numeric(dtype: Any) -> "Numeric":
     """The numeric kernels for `dtype`, in the widest instruction set that the CPU runs."""
     supported = instruction_sets()
     chosen = os.environ.get("SURPRISE_MF_ISA") or supported[-1]

@@ -1,24 +1,43 @@
 # The implicit terms of BayesianSVD.
 
-cdef inline void draw_term(
-    const int* rows, size count, const real* weights, const real* ratio, const real* noise,
-    real* y, vec* residuals, vec* change, size width,
-) noexcept nogil:
+cdef struct Term:
+    const int* rows
+    size count
+    const real* weights
+    const real* ratio
+    const real* noise
+    real* y
+    vec* residuals
+    size width
+
+
+cdef inline void draw_term(const Term* term, size first, size count) noexcept nogil:
+    """Redraws one or two vectors of a y, which stay in registers. Columns are independent."""
+    cdef vec sums[2]
+    cdef vec change[2]
+    cdef vec* residuals = term.residuals + first
+    cdef const int* rows = term.rows
+    cdef const real* weights = term.weights
     cdef real weight, precision, mass = 0
-    cdef size k
-    clear(change, width)
-    for k in range(count):
+    cdef size k, v, column, width = term.width
+    clear(sums, count)
+    for k in range(term.count):
         weight = weights[rows[k]]
-        add_scaled(change, weight, residuals + rows[k] * width, width)
+        add_scaled(sums, weight, residuals + rows[k] * width, count)
         mass += weight * weight
-    for k in range(width * LANES):
-        precision = mass + ratio[k]
-        (<real*>change)[k] = (
-            ((<real*>change)[k] - ratio[k] * y[k] + noise[k] * <real>sqrt(precision)) / precision
-        )
-    add_scaled(<vec*>y, 1, change, width)
-    for k in range(count):
-        add_scaled(residuals + rows[k] * width, -weights[rows[k]], change, width)
+    for v in range(count):
+        change[v] = sums[v]
+    for k in range(count * LANES):
+        column = first * LANES + k
+        precision = mass + term.ratio[column]
+        (<real*>change)[k] += term.noise[column] * <real>sqrt(precision)
+        (<real*>change)[k] -= term.ratio[column] * term.y[column]
+        (<real*>change)[k] /= precision
+    add_scaled(<vec*>term.y + first, 1, change, count)
+    for v in range(count):
+        sums[v] = change[v]
+    for k in range(term.count):
+        add_scaled(residuals + rows[k] * width, -weights[rows[k]], sums, count)
 
 
 def draw_implicit(
@@ -33,12 +52,15 @@ def draw_implicit(
     """
     cdef const int64_t[::1] starts = members.starts
     cdef const int[::1] rows = members.columns
-    cdef size j, width = y.shape[1] // LANES
-    cdef Scratch scratch = Scratch()
-    cdef vec* change = <vec*>scratch.take(width, sizeof(vec))
+    cdef size j, v, width = y.shape[1] // LANES
+    cdef Term term
     with nogil:
         for j in range(start, stop):
-            draw_term(
+            term = Term(
                 &rows[0] + starts[j], starts[j + 1] - starts[j], &weights[0], &ratio[0],
-                &noise[j - start, 0], &y[j, 0], <vec*>&residuals[0, 0], change, width,
+                &noise[j - start, 0], &y[j, 0], <vec*>&residuals[0, 0], width,
             )
+            for v from 0 <= v < width - 1 by 2:
+                draw_term(&term, v, 2)
+            if width & 1:
+                draw_term(&term, width - 1, 1)

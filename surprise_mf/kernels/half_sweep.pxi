@@ -19,7 +19,7 @@ cdef class HalfSweep:
         self.starts, self.columns, self.values = problems.rows
         self.fixed, self.solved, self.dim = problems.fixed, solved, problems.dim
         self.width = self.fixed.shape[1] // LANES
-        self.ridge, self.ridge_per_rating = problems.ridge, problems.ridge_per_rating
+        self.ridge, self.ridge_per_rating = problems.ridges
         self.base, self.base_scales = problems.base, problems.base_scales
         self.shifts, self.offsets = problems.shifts, problems.offsets
         self.groups, self.group_offsets = problems.groups, problems.group_offsets

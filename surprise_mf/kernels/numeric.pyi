@@ -65,6 +65,7 @@ class Numeric(Protocol):
         mean: float,
         steps: dict[str, Step],
         sequential: bool,
+        in_order: bool,
         *parameters: NDArray,
     ) -> float: ...
     def svdpp_pass(

@@ -88,28 +88,30 @@ def read_ur(ur, Py_ssize_t n_users):
         rows.append(entry if type(entry) is list else list(entry))
     starts = np.zeros(n_users + 1, np.int64)
     starts[1:] = np.cumsum([len(row) for row in rows])
-    # One flat list lets prefetching run on across short rows.
-    cdef list pairs = []
     result = starts, np.empty(starts[n_users], np.intc), np.empty(starts[n_users])
     cdef int[::1] items = result[1]
     cdef double[::1] ratings = result[2]
-    cdef Py_ssize_t k, done = 0
-    for k, row in enumerate(rows):
-        pairs.extend(row)
-        if len(pairs) > 2048 or k == n_users - 1:
-            done = read_pairs(pairs, items, ratings, done)
-            pairs.clear()
+    # Pairs lie all over memory. Each waits in this queue while it, and then its rating, arrives.
+    cdef PyObject* queue[64]
+    cdef PyObject* pair
+    cdef Py_ssize_t k, r = 0, place = 0, count = items.shape[0]
+    row = []
+    for k in range(count + 63):
+        if k < count:
+            while place == len(row):
+                row, r, place = rows[r], r + 1, 0
+            pair = queue[k & 63] = PyList_GET_ITEM(row, place)
+            prefetch(pair)
+            prefetch(<char*>pair + 32)
+            place += 1
+        if 32 <= k < count + 32:
+            pair = queue[(k - 32) & 63]
+            if type(<object>pair) is tuple and len(<tuple>pair) == 2:
+                prefetch(PyTuple_GET_ITEM(<object>pair, 1))
+                prefetch(<char*>PyTuple_GET_ITEM(<object>pair, 1) + 16)
+        if k >= 63:
+            items[k - 63], ratings[k - 63] = <object>queue[(k - 63) & 63]
     return result
-
-
-cdef Py_ssize_t read_pairs(
-    list pairs, int[::1] items, double[::1] ratings, Py_ssize_t done
-) except -1:
-    cdef Py_ssize_t k
-    for k in range(min(len(pairs), items.shape[0] - done)):
-        prefetch_fields(pairs, k)
-        items[done + k], ratings[done + k] = pairs[k]
-    return done + len(pairs)
 
 
 def read_raw_ratings(list rows):

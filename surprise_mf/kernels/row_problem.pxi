@@ -1,4 +1,4 @@
-# One row's ridge problem, and the products that solvers take with it. With y_k the row's neighbours,
+# One row's ridge problem, and the products that solvers take with it. With neighbours y_k,
 #
 #     (base_scale * base + diag(ridge) + sum weight_k y_k y_k') x = shift + sum target_k y_k
 
@@ -59,12 +59,14 @@ cdef inline void pull_sized(
 ) noexcept nogil:
     cdef real scales[4]
     cdef real share = with_targets
-    cdef size k, j
-    for k in range(0, row.count, 4):
+    cdef size k, j, count = row.count
+    cdef const real* targets = row.targets
+    cdef const real* weights = row.weights
+    for k in range(0, count, 4):
         prefetch_four(row, k, width)
         four_dots(row.neighbours + k, 0, x, width, scales)
         for j in range(4):
-            scales[j] = share * row.targets[k + j] - row.weights[k + j] * scales[j]
+            scales[j] = share * targets[k + j] - weights[k + j] * scales[j]
         add_four(out, scales, row.neighbours + k, width)
 
 
@@ -87,8 +89,6 @@ cdef void add_pull(const Row* row, const vec* x, bint with_targets, vec* out) no
         pull_in_registers(row, x, with_targets, out, 1)
     elif row.width == 2:
         pull_in_registers(row, x, with_targets, out, 2)
-    elif row.width == 3:
-        pull_in_registers(row, x, with_targets, out, 3)
     elif row.width == 4:
         pull_in_registers(row, x, with_targets, out, 4)
     elif row.width == 5:
@@ -97,24 +97,51 @@ cdef void add_pull(const Row* row, const vec* x, bint with_targets, vec* out) no
         pull_in_registers(row, x, with_targets, out, 7)
     elif row.width == 8:
         pull_in_registers(row, x, with_targets, out, 8)
+    elif row.width == 14:
+        pull_sized(row, x, with_targets, out, 14)
+    elif row.width == 16:
+        pull_sized(row, x, with_targets, out, 16)
     else:
         pull_sized(row, x, with_targets, out, row.width)
 
 
-cdef inline vec prior_pull(const Row* row, const vec* x, size v) noexcept nogil:
-    """Vector v of -(base_scale * base + diag(ridge)) x."""
-    cdef vec sums[TILE]
-    cdef size k, r
+cdef inline void base_strip(
+    const Row* row, const real* x, size first, size count, vec* out
+) noexcept nogil:
+    """Subtracts `count` vectors of base_scale * base x. Narrow strips split their sums."""
+    cdef vec sums[8]
+    cdef size k, v, part, parts = 8 // count
+    cdef const vec* line = row.base + first
+    for v in range(8):
+        sums[v] = splat(0)
+    for k from 0 <= k < row.dim by parts:
+        for part in range(parts):
+            for v in range(count):
+                sums[part * count + v] += x[k + part] * line[v]
+            line += row.width
+    for v in range(count):
+        for part in range(1, parts):
+            sums[v] += sums[part * count + v]
+        out[first + v] -= row.base_scale * sums[v]
+
+
+cdef void set_prior_pull(const Row* row, const vec* x, vec* out) noexcept nogil:
+    """out = -(base_scale * base + diag(ridge)) x."""
+    cdef size v, first = 0
+    for v in range(row.width):
+        out[v] = -row.ridge[v] * x[v]
     if row.base == NULL:
-        return -row.ridge[v] * x[v]
-    for r in range(TILE):
-        sums[r] = splat(0)
-    for k from 0 <= k < row.dim by TILE:
-        for r in range(TILE):
-            sums[r] += (<const real*>x)[k + r] * row.base[(k + r) * row.width + v]
-    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
-    sums[4] = (sums[4] + sums[5]) + (sums[6] + sums[7])
-    return -row.base_scale * (sums[0] + sums[4]) - row.ridge[v] * x[v]
+        return
+    while first + 8 <= row.width:
+        base_strip(row, <const real*>x, first, 8, out)
+        first += 8
+    if row.width & 4:
+        base_strip(row, <const real*>x, first, 4, out)
+        first += 4
+    if row.width & 2:
+        base_strip(row, <const real*>x, first, 2, out)
+    if row.width & 1:
+        base_strip(row, <const real*>x, row.width - 1, 1, out)
 
 
 cdef inline void add_gram(

@@ -1,4 +1,10 @@
 # Stochastic gradient descent for MF and SVD.
+#
+# A user's ratings form a chain: dot, error, update, dot. Waiting on it costs more than the
+# arithmetic, so both passes below arrange for several ratings to be under way at once.
+
+cdef enum:
+    STREAMS = 8
 
 cdef struct Step:
     # x <- keep * x + rate * gradient, where keep = 1 - rate * penalty
@@ -14,13 +20,17 @@ cdef struct Steps:
 cdef struct Descent:
     Steps steps
     real mean
-    # MF steps q along the new p. That is the old p times `p_share`, plus q times error * `q_share`.
-    real p_share
-    real q_share
+    bint sequential  # q steps along the new p, as in MF
     vec* pu
     vec* qi
     real* bu
     real* bi
+
+cdef struct Ratings:
+    const int* users
+    const int* items
+    const real* values
+    size count
 
 
 cdef inline real step_biases(
@@ -36,20 +46,29 @@ cdef inline real step_biases(
 cdef inline vec step_factors(const Descent* d, vec p, vec* q, real error) noexcept nogil:
     """Steps one vector of q in place, and returns the stepped p."""
     cdef vec old = q[0]
-    cdef real along = d.steps.qi.rate * error
-    q[0] = (d.steps.qi.keep + along * error * d.q_share) * old + (along * d.p_share) * p
-    return d.steps.pu.keep * p + (d.steps.pu.rate * error) * old
+    cdef vec stepped = d.steps.pu.keep * p + (d.steps.pu.rate * error) * old
+    if d.sequential:
+        p = stepped
+    q[0] = d.steps.qi.keep * old + (d.steps.qi.rate * error) * p
+    return stepped
 
 
-cdef inline real step_one(const Descent* d, size u, size i, real rating, size width) noexcept nogil:
+cdef inline real step_rating(
+    const Descent* d, const Ratings* r, size k, real dot, size width
+) noexcept nogil:
+    """Steps along rating k, given its p.q. Returns the squared error."""
+    cdef size v, u = r.users[k], i = r.items[k]
+    cdef real error = step_biases(&d.steps, d.bu + u, d.bi + i, r.values[k] - d.mean - dot)
     cdef vec* p = d.pu + u * width
     cdef vec* q = d.qi + i * width
-    cdef size v
-    cdef real error = rating - d.mean - dot_vectors(p, q, width)
-    error = step_biases(&d.steps, d.bu + u, d.bi + i, error)
     for v in range(width):
         p[v] = step_factors(d, p[v], q + v, error)
     return error * error
+
+
+cdef inline real step_one(const Descent* d, const Ratings* r, size k, size width) noexcept nogil:
+    cdef real dot = dot_vectors(d.pu + r.users[k] * width, d.qi + r.items[k] * width, width)
+    return step_rating(d, r, k, dot, width)
 
 
 cdef inline real step_four(
@@ -57,102 +76,164 @@ cdef inline real step_four(
 ) noexcept nogil:
     """The same as step_one on four distinct items of one user.
 
-    A user's ratings form a chain: dot, error, update, dot. But p moves only along the q, so the
-    later dots follow from the first p's dots and those among the q, with no vector work between.
+    p moves only along the q, so the later errors follow from the first p's dots and those among
+    the q, with no vector work between them.
     """
+    cdef Steps steps = d.steps
     cdef vec* p = d.pu + u * width
     cdef vec* q[4]
     cdef vec sums[4][4]  # [k][j] is q_k . q_j for k < j, and p . q_j for k == j
-    cdef real dots[4]
     cdef real among[4][4]
     cdef real errors[4]
+    cdef real p_kept[4]
+    cdef real bu_kept[4]
     cdef real bu = d.bu[u], loss = 0
     cdef vec stepped
     cdef size v, k, j
     for j in range(4):
         q[j] = d.qi + items[j] * width
+        p_kept[j] = p_kept[j - 1] * steps.pu.keep if j else <real>1
+        bu_kept[j] = bu_kept[j - 1] * steps.bu.keep if j else <real>1
         for k in range(j + 1):
             sums[k][j] = splat(0)
     for v in range(width):
         for j in range(4):
             for k in range(j + 1):
                 sums[k][j] += (p[v] if k == j else q[k][v]) * q[j][v]
-    lane_sums(sums[0][0], sums[1][1], sums[2][2], sums[3][3], dots)
+    lane_sums(sums[0][0], sums[1][1], sums[2][2], sums[3][3], errors)
     lane_sums(sums[2][3], sums[0][1], sums[0][2], sums[0][3], among[0])
     lane_sums(sums[1][2], sums[1][3], sums[1][2], sums[1][3], among[1])
     among[2][3] = among[0][0]
-    for k in range(4):
-        errors[k] = step_biases(&d.steps, &bu, d.bi + items[k], ratings[k] - d.mean - dots[k])
-        for j in range(k + 1, 4):
-            dots[j] = (d.steps.pu.rate * among[k][j]) * errors[k] + d.steps.pu.keep * dots[j]
-        loss += errors[k] * errors[k]
-    d.bu[u] = bu
+    for j in range(4):
+        errors[j] = ratings[j] - d.mean - d.bi[items[j]] - bu_kept[j] * bu - p_kept[j] * errors[j]
+        for k in range(j):
+            errors[j] -= errors[k] * (
+                steps.pu.rate * p_kept[j - k - 1] * among[k][j] + steps.bu.rate * bu_kept[j - k - 1]
+            )
     for v in range(width):
         stepped = p[v]
         for k in range(4):
             stepped = step_factors(d, stepped, q[k] + v, errors[k])
         p[v] = stepped
+    for k in range(4):
+        bu = steps.bu.keep * bu + steps.bu.rate * errors[k]
+        d.bi[items[k]] = steps.bi.keep * d.bi[items[k]] + steps.bi.rate * errors[k]
+        loss += errors[k] * errors[k]
+    d.bu[u] = bu
     return loss
 
 
-cdef inline bint four_of_a_user(const int* users, const int* i) noexcept nogil:
-    return users[0] == users[3] and not (
+cdef inline void prefetch_ratings(const Ratings* r, size k) noexcept nogil:
+    """The processor does not follow so many streams by itself."""
+    k = min(k + 96, r.count)
+    prefetch(r.users + k)
+    prefetch(r.items + k)
+    prefetch(r.values + k)
+
+
+cdef inline bint four_of_a_user(const int* u, const int* i) noexcept nogil:
+    return u[0] == u[3] and not (
         (i[0] == i[1]) | (i[0] == i[2]) | (i[0] == i[3])
         | (i[1] == i[2]) | (i[1] == i[3]) | (i[2] == i[3])
     )
 
 
-cdef inline double descend(
-    Descent d, const int* users, const int* items, const real* ratings, size count, size width
-) noexcept nogil:
+cdef inline double descend_in_order(const Descent* d, const Ratings* r, size width) noexcept nogil:
     cdef double loss = 0
-    cdef size k = 0, j
-    while k + AHEAD + 4 <= count:
-        if users[k + AHEAD + 3] != users[k + 3]:
-            prefetch_row(d.pu + users[k + AHEAD + 3] * width, width)
-        if four_of_a_user(users + k, items + k):
+    cdef size j, k = 0
+    while k + AHEAD + 4 <= r.count:
+        prefetch_ratings(r, k)
+        if r.users[k + AHEAD + 3] != r.users[k + AHEAD - 1]:
+            prefetch_row(d.pu + r.users[k + AHEAD + 3] * width, width)
+        if four_of_a_user(r.users + k, r.items + k):
             for j in range(4):
-                prefetch_row(d.qi + items[k + AHEAD + j] * width, width)
-            loss += step_four(&d, users[k], items + k, ratings + k, width)
+                prefetch_row(d.qi + r.items[k + AHEAD + j] * width, width)
+            loss += step_four(d, r.users[k], r.items + k, r.values + k, width)
             k += 4
         else:
-            prefetch_row(d.qi + items[k + AHEAD] * width, width)
-            loss += step_one(&d, users[k], items[k], ratings[k], width)
+            prefetch_row(d.qi + r.items[k + AHEAD] * width, width)
+            loss += step_one(d, r, k, width)
             k += 1
-    for j in range(k, count):
-        loss += step_one(&d, users[j], items[j], ratings[j], width)
+    for j in range(k, r.count):
+        loss += step_one(d, r, j, width)
     return loss
+
+
+cdef inline double descend_in_streams(
+    const Descent* d, const Ratings* r, size width
+) noexcept nogil:
+    """Cuts the ratings into parts, and takes the dots of one from each before stepping."""
+    cdef vec sums[STREAMS]
+    cdef real dots[STREAMS]
+    cdef const vec* p
+    cdef const vec* q
+    cdef real squares
+    cdef double loss = 0
+    cdef size streams = STREAMS if width <= 2 else STREAMS // 2  # their rows share the first cache
+    cdef size turn, s, k, v, length = max(r.count - 4, 0) // streams
+    for turn in range(length):
+        prefetch_ratings(r, turn % streams * length + turn)
+        for s in range(streams):
+            k = s * length + turn
+            p, q = d.pu + r.users[k] * width, d.qi + r.items[k] * width
+            sums[s] = p[0] * q[0]
+            for v in range(1, width):
+                sums[s] += p[v] * q[v]
+        for s in range(streams // 4):
+            lane_sums(sums[4 * s], sums[4 * s + 1], sums[4 * s + 2], sums[4 * s + 3], dots + 4 * s)
+        squares = 0
+        for s in range(streams):
+            k = s * length + turn
+            prefetch_row(d.qi + r.items[k + 2] * width, width)
+            if width == 1 or r.users[k + 4] != r.users[k + 3]:
+                prefetch_row(d.pu + r.users[k + 4] * width, width)
+            squares += step_rating(d, r, k, dots[s], width)
+        loss += squares
+    for k in range(streams * length, r.count):
+        loss += step_one(d, r, k, width)
+    return loss
+
+
+cdef inline double descend(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+    # Wide rows are bound by memory traffic, of which keeping to one user has less.
+    if in_order or width > 4:
+        return descend_in_order(&d, &r, width)
+    return descend_in_streams(&d, &r, width)
+
+
+cdef inline double descend_unrolled(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+    if width == 1:
+        return descend(d, r, in_order, 1)
+    if width == 2:
+        return descend(d, r, in_order, 2)
+    if width == 4:
+        return descend(d, r, in_order, 4)
+    if width == 7:
+        return descend(d, r, in_order, 7)
+    return descend(d, r, in_order, width)
 
 
 def sgd_pass(
     const int[::1] users, const int[::1] items, const real[::1] ratings,
-    real mean, Steps steps, bint sequential,
+    real mean, Steps steps, bint sequential, bint in_order,
     real[:, ::1] pu, real[:, ::1] qi, real[::1] bu, real[::1] bi,
 ):
-    """Steps the padded pu and qi, and bu and bi, through the ratings, which are grouped by user.
+    """Steps the padded pu and qi, and bu and bi, through ratings that are grouped by user.
 
-    With `sequential`, q steps along the new p. Returns the sum of the squared errors met.
+    Returns the sum of the squared errors met.
     """
-    cdef size count = users.shape[0], width = pu.shape[1] // LANES
-    if count == 0:
+    if users.shape[0] == 0:
         return 0.0
-    cdef Descent d = Descent(
-        steps, mean,
-        steps.pu.keep if sequential else 1, steps.pu.rate if sequential else 0,
-        <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0],
-    )
+    cdef Ratings r = Ratings(&users[0], &items[0], &ratings[0], users.shape[0])
+    cdef Descent d = Descent(steps, mean, False, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0])
     cdef double loss
     cdef unsigned mode = flush_denormals()
     with nogil:
-        if width == 1:
-            loss = descend(d, &users[0], &items[0], &ratings[0], count, 1)
-        elif width == 2:
-            loss = descend(d, &users[0], &items[0], &ratings[0], count, 2)
-        elif width == 4:
-            loss = descend(d, &users[0], &items[0], &ratings[0], count, 4)
-        elif width == 7:
-            loss = descend(d, &users[0], &items[0], &ratings[0], count, 7)
+        # Each branch compiles to loops of its own, which do not test `sequential`.
+        if sequential:
+            d.sequential = True
+            loss = descend_unrolled(d, r, in_order, pu.shape[1] // LANES)
         else:
-            loss = descend(d, &users[0], &items[0], &ratings[0], count, width)
+            loss = descend_unrolled(d, r, in_order, pu.shape[1] // LANES)
     restore_denormals(mode)
     return loss

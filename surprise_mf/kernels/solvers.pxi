@@ -15,14 +15,13 @@ cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
     cdef vec* direction = work + width
     cdef vec* pull = work + 2 * width
     cdef real norm, new_norm, first_norm, curvature
-    for v in range(width):
-        residual[v] = row.shift[v] + prior_pull(row, x, v)
+    set_prior_pull(row, x, residual)
+    add_scaled(residual, 1, row.shift, width)
     add_pull(row, x, True, residual)
     memcpy(direction, residual, width * sizeof(vec))
     norm = first_norm = dot_vectors(residual, residual, width)
     for _ in range(CG_STEPS):
-        for v in range(width):
-            pull[v] = prior_pull(row, direction, v)
+        set_prior_pull(row, direction, pull)
         add_pull(row, direction, False, pull)
         curvature = -dot_vectors(direction, pull, width)
         if curvature <= 0:
@@ -74,7 +73,12 @@ cdef inline vec descend_lanes(const Row* row, const vec* x, size v, size lanes) 
             curvature[c] += (<const real*>neighbour)[c] * y
     for c in range(lanes):
         stored[c] = curvature[c]
-    gradient += row.shift[v] + prior_pull(row, x, v)
+    gradient += row.shift[v] - row.ridge[v] * x[v]
+    if row.base != NULL:
+        y = splat(0)
+        for c in range(lanes):
+            (<real*>&y)[c] = dot_vectors(row.base + (v * LANES + c) * row.width, x, row.width)
+        gradient -= row.base_scale * y
     for c in range(min(lanes, row.dim - v * LANES)):
         if row.base != NULL:
             stored[c] += row.base_scale * row.base[(v * LANES + c) * row.width + v]

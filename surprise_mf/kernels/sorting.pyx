@@ -89,7 +89,7 @@ def deal_into_blocks(
     const int[::1] block_of_item, Py_ssize_t n_blocks,
     int[::1] out_users, int[::1] out_items, cell[::1] out_values,
 ):
-    """Copies the ratings of users start to stop, sorted by item block. Returns the blocks' bounds."""
+    """Copies users start to stop, sorted by item block. Returns the blocks' bounds."""
     cdef const int64_t[::1] starts = rows.starts
     cdef const int[::1] items = rows.columns
     bounds = np.zeros(n_blocks + 1, np.int64)

@@ -131,7 +131,7 @@ def svdpp_pass(
     cdef const int[::1] items = rows.columns
     cdef const real[::1] ratings = rows.values
     cdef size u, k, v, width = pu.shape[1] // LANES, last = items.shape[0] - 1
-    cdef Descent d = Descent(steps, mean, 1, 0, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0])
+    cdef Descent d = Descent(steps, mean, False, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0])
     cdef Scratch scratch = Scratch()
     cdef vec* z = <vec*>scratch.take(3 * width, sizeof(vec))
     cdef vec* first_z = z + width

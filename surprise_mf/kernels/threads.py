@@ -80,20 +80,27 @@ class Team:
                 return
         raise InterruptedError("another task of this step was stopped")
 
-    def map(self, task: Callable[..., Result], arguments: list[Any]) -> list[Result]:
-        """[task(*each) for each in arguments], started in that order."""
+    def map(
+        self, task: Callable[..., Result], arguments: list[Any], period: int = 1
+    ) -> list[Result]:
+        """[task(*each) for each in arguments], started in that order, `period` tasks at a time.
+
+        Each thread prefers the same tasks of every period, and so keeps their data in its cache.
+        """
         results: list[Any] = [None] * len(arguments)
         self._running = [threading.Lock() for _ in arguments]
         for lock in self._running:
             lock.acquire()
         self._stopped = False
-        pending = iter(range(len(arguments)))
+        unclaimed = dict.fromkeys(range(len(arguments)), True)
+        count = min(self.size, len(arguments))
 
-        def work() -> None:
+        def work(worker: int) -> None:
             try:
-                for index in pending:
-                    if self._stopped:
-                        return
+                for turn in range(len(arguments)):
+                    index = turn - turn % period + (turn + worker * period // count) % period
+                    if self._stopped or not unclaimed.pop(index, False):
+                        continue
                     results[index] = task(*arguments[index])
                     self._running[index].release()
             except InterruptedError:
@@ -104,8 +111,8 @@ class Team:
 
         helpers: list[Future] = []
         try:
-            helpers += [self._pool.submit(work) for _ in range(min(self.size, len(arguments)) - 1)]
-            work()
+            helpers += [self._pool.submit(work, worker) for worker in range(1, count)]
+            work(0)
             wait(helpers)
         finally:
             self._stopped = True

@@ -121,7 +121,8 @@ cdef class Catalogue:
                 for u in range(tile, min(tile + TILE, count)):
                     reaching = 0
                     for v in range(PANEL):
-                        reaching |= lanes_reaching(sums[(u - tile) * PANEL + v], bounds[u]) << v * LANES
+                        k = (u - tile) * PANEL + v
+                        reaching |= lanes_reaching(sums[k], bounds[u]) << v * LANES
                     while reaching:
                         c = first + lowest_bit(reaching)
                         reaching &= reaching - 1

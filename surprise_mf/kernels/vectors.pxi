@@ -67,7 +67,7 @@ cdef inline real dot_vectors(const vec* a, const vec* b, size width) noexcept no
     return lane_sum(total)
 
 
-cdef real dot_reals(const real* a, const real* b, size length) noexcept nogil:
+cdef inline real dot_reals(const real* a, const real* b, size length) noexcept nogil:
     """The dot product behind every served score. The rows need no padding."""
     cdef size k, width = length // LANES
     cdef real tail = 0

@@ -11,7 +11,7 @@ from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels.threads import Team
 from ..serving.folding import RowProblem, regression
 from .base import Seed
-from .least_squares import LeastSquares, RowProblems, diagonal
+from .least_squares import LeastSquares, RowProblems, widened
 
 
 @contextmanager
@@ -38,23 +38,22 @@ class _ExplicitALS(LeastSquares):
 
     solver = "coordinate"
 
-    def _ridges(self) -> tuple[NDArray, NDArray]:
+    def _ridges(self) -> NDArray:
         """The penalty on each unknown: per row, and per rating."""
         per_row = 8 * self._spread if self.reg_row is None else self.reg_row
         per_rating = 0.035 * self._spread if self.reg_all is None else self.reg_all
         f = self.qi.shape[1]
-        return np.array([per_row] * f + [self.reg_bias] * self.biased), np.array(
-            [per_rating] * f + [0] * self.biased
-        )
+        columns = [(per_row, per_rating)] * f + [(self.reg_bias, 0)] * self.biased
+        return np.array(columns, float).T
 
     def _train(self, data: ArrayTrainset, team: Team) -> None:
         f, sides = self.n_factors, self._start(data, team, 0.1 * self._spread**0.5)
         by_user = data.by_user.astype(self.dtype)
         rows = by_user, by_user.transpose(data.n_items)
-        ridges = [diagonal(ridge, sides[USERS]) for ridge in self._ridges()]
+        ridges = widened(self._ridges(), sides[USERS])
         for _ in self._epochs():
             for side in ITEMS, USERS:
-                problems = RowProblems(rows[side], sides[1 - side], f + self.biased, *ridges)
+                problems = RowProblems(rows[side], sides[1 - side], f + self.biased, ridges)
                 if self.biased:
                     with biases_lifted(problems.fixed, f) as biases:
                         problems = problems._replace(offsets=biases + self._mean)

@@ -62,6 +62,7 @@ class Model(AlgoBase):
     qi: NDArray
     bu: NDArray
     bi: NDArray
+    _room: dict[str, NDArray]  # arrays with spare rows, which fold_in may write to
     biased = True
     _fitted: ArrayTrainset | None = None
     _timed = False  # scores depend on the time
@@ -84,7 +85,7 @@ class Model(AlgoBase):
     def __copy__(self: Self) -> Self:
         self._room = {}  # both now share the arrays, so fold_in must copy before it writes
         twin = object.__new__(type(self))
-        vars(twin).update(self.__getstate__())
+        twin.__dict__.update(self.__getstate__())
         return twin
 
     # Hooks
@@ -151,10 +152,11 @@ class Model(AlgoBase):
             "Lower n_factors.",
         )
         self._fitted = None
-        self._room: dict[str, NDArray] = {}  # spare rows, for fold_in
+        self._room = {}
         AlgoBase.fit(self, trainset)
-        self._global_mean, self._spread = data.global_mean, data.spread
         with Team(self.n_threads) as team, np.errstate(over="ignore", invalid="ignore"):
+            data.group(team)
+            self._global_mean, self._spread = data.global_mean, data.spread
             self._train(data, team)
         if not all(storage.all_finite(getattr(self, name)) for name in self._layout()):
             raise FloatingPointError(
@@ -204,7 +206,8 @@ class Model(AlgoBase):
     def estimate(self, u: Any, i: Any) -> float | tuple[float, dict]:
         """The estimate for inner ids, as in Surprise."""
         data = self._data
-        u, i = u if data.knows_user(u) else UNKNOWN, i if data.knows_item(i) else UNKNOWN
+        if not (type(u) is type(i) is int and 0 <= u < len(self.bu) and 0 <= i < len(self.bi)):
+            u, i = (u if data.knows_user(u) else UNKNOWN), (i if data.knows_item(i) else UNKNOWN)
         if self._timed:
             score = self._scores(np.array([u]), np.array([i]), np.array([_query_time.get()])).item()
         elif u >= 0 and i >= 0:

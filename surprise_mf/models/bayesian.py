@@ -27,7 +27,7 @@ class BayesianSVD(PopulationPrior):
     """
 
     n_factors: int = 31
-    n_epochs: int = 200
+    n_epochs: int = 150
     implicit: bool = True
     day_bias: bool = True
     random_state: Seed = None

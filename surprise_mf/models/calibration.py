@@ -14,7 +14,7 @@ _SHRINKAGE = 3  # a user's mean rating is pulled to the global one by this many 
 
 
 class Calibrated(LeastSquares):
-    """est = squash(offset_u + slope * score), which rises strictly and never meets the scale's ends.
+    """est = squash(offset_u + slope * score), which rises strictly and stays inside the scale.
 
     The offset takes a user's typical score to their mean rating, and the slope is the
     regression of ratings on scores within users. A slope of 0 marks ratings that are all the same.

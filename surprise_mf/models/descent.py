@@ -90,7 +90,7 @@ class Descent(PopulationPrior):
     def _start_core(
         self, data: ArrayTrainset, rng: np.random.RandomState, team: Team | None = None
     ) -> tuple[list[NDArray], dict[str, tuple[NDArray, NDArray]]]:
-        """Padded pu and qi, and bu and bi, of which the attributes become views; their penalties."""
+        """Padded pu and qi, and bu and bi, which the attributes then view; their penalties."""
         pu, qi = (self._random_factors(n, rng, team) for n in (data.n_users, data.n_items))
         self.pu, self.qi = pu[:, : self.n_factors], qi[:, : self.n_factors]
         self.bu, self.bi = np.zeros(len(pu), self.dtype), np.zeros(len(qi), self.dtype)
@@ -140,8 +140,8 @@ class Descent(PopulationPrior):
         n_held = round(self.validation_fraction * data.n_ratings)
         if not 0 < n_held < data.n_ratings:
             raise ValueError(
-                f"validation_fraction={self.validation_fraction} of {data.n_ratings} ratings leaves "
-                "none to validate or to train on. Change it, or turn early_stopping off."
+                f"validation_fraction={self.validation_fraction} of {data.n_ratings} ratings "
+                "leaves none to validate or to train on. Change it, or turn early_stopping off."
             )
         is_held = rng.permutation(data.n_ratings) < n_held
         rows = data.table.by_user(np.arange(data.n_ratings, dtype=np.intc)).values

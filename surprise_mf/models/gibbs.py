@@ -9,7 +9,7 @@ from ..kernels import numeric, padded_zeros
 from ..kernels.normals import fill_normal, new_seed, normals
 from ..kernels.threads import Team, rating_spans
 from .als import biases_lifted
-from .least_squares import RowProblems, diagonal
+from .least_squares import RowProblems, widened
 
 # Every precision has this weak gamma prior.
 _SHAPE, _RATE = 1.0, 0.02
@@ -56,18 +56,20 @@ class Side:
         total = np.einsum("ij->j", gaps)[:dim] + count * self.mean
         # The mean's own prior is worth one row at zero.
         mean = rng.normal(total / (count + 1), ((count + 1) * self.precisions) ** -0.5)
-        gaps -= diagonal(mean - self.mean, gaps)
+        gaps -= widened(mean - self.mean, gaps)
         self.mean = mean
         self.precisions = draw_precision(rng, count + 1, _column_squares(gaps)[:dim] + mean**2)
         np.subtract(self.rows, gaps, out=self.priors)
 
     def _draw_implicit(self, members: Rows) -> None:
         y, dim = self.y, self.dim
-        ratio = diagonal(self.y_precisions / self.precisions, y)
+        ratio = widened(self.y_precisions / self.precisions, y)
         ratio[dim:] = 1
-        deviations = diagonal(self.precisions**-0.5, y)
+        deviations = widened(self.precisions**-0.5, y)
         for start, stop in rating_spans(members.starts, y.shape[1] / 10, 10 * y.shape[1]):
-            noise = normals((self.rng.integers(2**62),), (stop - start, y.shape[1])) * deviations
+            noise = (
+                normals((int(self.rng.integers(2**62)),), (stop - start, y.shape[1])) * deviations
+            )
             numeric(y.dtype).draw_implicit(
                 members, start, stop, self.weights, ratio, noise, y, self.gaps
             )
@@ -120,13 +122,13 @@ class Sampler:
     def _problems(self, side: int, offsets: NDArray) -> RowProblems:
         """The rows' conditional posteriors."""
         own, fixed = self.sides[side], self.sides[1 - side].rows
-        ridge, weights = diagonal(own.precisions, fixed), self.noise_precisions.astype(fixed.dtype)
+        ridges = widened(np.outer([1, 0], own.precisions), fixed)
+        weights = self.noise_precisions.astype(fixed.dtype)
         return RowProblems(
             self.ratings[side],
             fixed,
             own.dim,
-            ridge,
-            np.zeros_like(ridge),
+            ridges,
             shifts=own.gaps,  # free until the prior is drawn, so _draw_rows fills it
             offsets=offsets,
             groups=self.slots[side],
@@ -140,7 +142,7 @@ class Sampler:
         sweep = numeric(own.rows.dtype).HalfSweep(problems, own.rows)
 
         def draw(start: int, stop: int) -> None:
-            np.multiply(own.priors[start:stop], problems.ridge, out=own.gaps[start:stop])
+            np.multiply(own.priors[start:stop], problems.ridges[0], out=own.gaps[start:stop])
             noise = normals((seed, start), (stop - start, own.dim))
             sweep.solve(start, stop, noise.astype(own.rows.dtype, copy=False))
 

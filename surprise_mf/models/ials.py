@@ -10,7 +10,7 @@ from ..kernels.threads import Team
 from ..serving.folding import RowProblem, merged, other_side
 from .base import Seed
 from .calibration import Calibrated
-from .least_squares import RowProblems, chance_level, diagonal, gram
+from .least_squares import RowProblems, chance_level, gram, widened
 
 
 @dataclass(eq=False)
@@ -65,14 +65,14 @@ class _ImplicitALS(Calibrated):
         )
         rows = by_user, by_user.transpose(data.n_items)
         f, sides = self.n_factors, self._start(data, team, 0.1 / self.n_factors**0.5)
+        ridges = widened(np.full((f, 2), [ridge, self.reg_all]).T, sides[USERS])
+        confidence = self._alpha, self.c0, self.p0
         for _ in self._epochs():
             for side in ITEMS, USERS:
                 fixed = sides[1 - side]
                 base, shift = self._without_feedback(fixed, team)
-                ridges = [diagonal(np.full(f, r), fixed) for r in (ridge, self.reg_all)]
-                confidence = self._alpha, self.c0, self.p0
                 problems = RowProblems(
-                    rows[side], fixed, f, *ridges, base, None, shift[None], confidence=confidence
+                    rows[side], fixed, f, ridges, base, shifts=shift[None], confidence=confidence
                 )
                 problems.solve(sides[side], self.solver, team)
         self._bases, self._shifts = np.empty((2, f, f)), np.empty((2, f))

@@ -17,7 +17,7 @@ from .base import Model
 class RowProblems(NamedTuple):
     """For each of `rows`, whose n columns pick the rows y of `fixed`, the system
 
-        (base_scale * base + diag(ridge + n * ridge_per_rating) + sum w y y') x = shift + sum t y
+        (base_scale * base + diag(ridges[0] + n * ridges[1]) + sum w y y') x = shift + sum t y
 
     w is 1, or the row's or the column's weight, and t is w * (value - the column's offset - the
     group's). With a `confidence` of (alpha, c0, p0),
@@ -28,8 +28,7 @@ class RowProblems(NamedTuple):
     rows: Rows
     fixed: NDArray
     dim: int
-    ridge: NDArray
-    ridge_per_rating: NDArray
+    ridges: NDArray  # two rows: the ridge of a row, and that of each of its ratings
     base: NDArray | None = None
     base_scales: NDArray | None = None  # one per row
     shifts: NDArray | None = None  # one per row, or one for all
@@ -67,10 +66,10 @@ def chance_level(data: ArrayTrainset) -> float:
     return (data.n_ratings / data.n_users) ** 0.5 + (data.n_ratings / data.n_items) ** 0.5
 
 
-def diagonal(values: NDArray, like: NDArray) -> NDArray:
+def widened(values: NDArray, like: NDArray) -> NDArray:
     """`values` padded to the width and dtype of a padded matrix."""
-    result = np.zeros(like.shape[1], like.dtype)
-    result[: len(values)] = values
+    result = np.zeros((*values.shape[:-1], like.shape[1]), like.dtype)
+    result[..., : values.shape[-1]] = values
     return result
 
 

@@ -7,12 +7,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..data.rows import Rows
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
-from ..kernels import numeric, padded, padded_zeros
+from ..kernels import numeric, padded
 from ..kernels.threads import Team, rating_spans
 from ..serving.folding import RowProblem, merged, other_side
 from .base import Seed
 from .calibration import Calibrated
-from .least_squares import RowProblems, chance_level, diagonal, gram
+from .least_squares import RowProblems, chance_level, gram, widened
 
 
 @dataclass(eq=False)
@@ -69,17 +69,17 @@ class RankALS(Calibrated):
         rated = ratings._replace(values=np.ones_like(values))
 
         f, (pu, qi) = self.n_factors, self._start(data, team, 0.1 * size**0.5)
-        ridges = [diagonal(np.full(f, ridge), pu) for ridge in (self._ridge, self.reg_all)]
+        ridges = widened(np.full((f, 2), [self._ridge, self.reg_all]).T, pu)
 
         def centred() -> tuple[NDArray, NDArray]:
             centre = np.einsum("i,if->f", shares, qi, dtype=float).astype(self.dtype)
             return centre, padded(qi - centre, self.dtype)
 
         for _ in self._epochs():
-            items = RowProblems(by_item, pu, f, *ridges, gram(pu, team, scales), shares)
+            items = RowProblems(by_item, pu, f, ridges, gram(pu, team, scales), shares)
             _solve_items(items, qi, centred()[0], _h(rated, totals, pu, qi, team), team)
             fixed = centred()[1]
-            users = RowProblems(by_user, fixed, f, *ridges, gram(fixed, team, shares), scales)
+            users = RowProblems(by_user, fixed, f, ridges, gram(fixed, team, shares), scales)
             users.solve(pu, "cholesky", team)
         centre, fixed = centred()
         self._moments = np.array([gram(fixed, team, shares), gram(pu, team, scales)], float)[
@@ -119,7 +119,7 @@ class RankALS(Calibrated):
 def _h(rated: Rows, totals: NDArray, pu: NDArray, qi: NDArray, team: Team) -> NDArray:
     """The sum over users of p_u * (the sum of their scores - the sum of their ratings)."""
     kernels = numeric(pu.dtype)
-    sums, feedback = padded_zeros(*pu.shape, pu.dtype), kernels.Feedback(rated, qi)
+    sums, feedback = np.zeros_like(pu), kernels.Feedback(rated, qi)
 
     def partial(start: int, stop: int) -> NDArray:
         feedback.sum_into(start, stop, sums)

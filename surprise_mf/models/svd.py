@@ -20,7 +20,12 @@ def _grid(
     rows: Rows, item_counts: NDArray, team: Team
 ) -> tuple[list[list[Block]], list[tuple[int, int]]]:
     """A square grid of user by item blocks, whose size the data alone decides; its item ranges."""
-    side = int(np.clip(np.sqrt(len(rows.values) / 1e5), 4, 32))
+    # Finer grids admit more threads, but fetch each user's row more often.
+    side = 2 * int(
+        np.clip(
+            min(np.sqrt(len(rows.values) / 1e5), len(rows.values) / rows.n_rows / 16) / 2, 2, 16
+        )
+    )
 
     def padded_spans(ends: NDArray) -> list[tuple[int, int]]:
         return (even_spans(ends, side) + [(0, 0)] * side)[:side]
@@ -50,11 +55,19 @@ class _PlainDescent(Descent):
 
         def descend(block: Block, steps: Steps, qi: NDArray, bi: NDArray) -> float:
             return kernels.sgd_pass(
-                *block, self._mean, steps, self._q_follows_new_p, pu, qi, bu, bi
+                *block,
+                self._mean,
+                steps,
+                self._q_follows_new_p,
+                self.n_threads == 1,
+                pu,
+                qi,
+                bu,
+                bi,
             )
 
         if self.n_threads == 1:
-            users = rows.owners()
+            users = data.table.users if rows.columns is data.table.items else rows.owners()
             parts = [
                 slice(*rows.starts[list(span)]) for span in rating_spans(rows.starts, pu.shape[1])
             ]
@@ -79,7 +92,9 @@ class _PlainDescent(Descent):
             return errors
 
         def epoch(steps: Steps) -> float:
-            return sum(team.map(visit, [(*cell, steps) for cell in product(range(side), repeat=2)]))
+            return sum(
+                team.map(visit, [(*cell, steps) for cell in product(range(side), repeat=2)], side)
+            )
 
         return Run(epoch, penalized)
 

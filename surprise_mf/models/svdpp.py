@@ -121,7 +121,7 @@ class SVDpp(Descent):
         spans = rating_spans(rows.starts, 2 * y.shape[1])
 
         def epoch(steps: Steps) -> float:
-            shared = self._mean, steps, steps["yj"], feedback, time_terms(steps), *core
+            shared: tuple = self._mean, steps, steps["yj"], feedback, time_terms(steps), *core
             return sum(kernels.svdpp_pass(rows, *span, *shared) for span in spans)
 
         def summed(implicit: Rows) -> NDArray:

@@ -138,7 +138,7 @@ def _read_model(header: dict, arrays: Any, kinds: dict[str, type["Model"]]) -> "
 def load(path: str | os.PathLike, kinds: dict[str, type["Model"]]) -> "Model":
     with Path(path).expanduser().open("rb") as file:
         try:
-            arrays = np.lib.npyio.NpzFile(file)
+            arrays: Any = np.lib.npyio.NpzFile(file)
             stored = all(
                 entry.compress_type == zipfile.ZIP_STORED for entry in arrays.zip.infolist()
             )
@@ -155,5 +155,6 @@ def load(path: str | os.PathLike, kinds: dict[str, type["Model"]]) -> "Model":
                 f"{path} is not a surprise_mf model file, or is truncated or damaged: {cause}."
             ) from error
     raise ValueError(
-        f"{path} has the newer format {version}, and this release reads {FORMAT}. Upgrade surprise_mf."
+        f"{path} has the newer format {version}, and this release reads {FORMAT}. "
+        "Upgrade surprise_mf."
     )
