@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels.threads import Team
 from ..serving.folding import RowProblem, regression
-from .base import Seed
+from .base import Dtype, Seed
 from .least_squares import LeastSquares, RowProblems, widened
 
 
@@ -34,7 +34,7 @@ class _ExplicitALS(LeastSquares):
     random_state: Seed = None
     verbose: bool = False
     n_threads: int | None = None
-    dtype: DTypeLike = np.float32
+    dtype: Dtype = np.float32
 
     solver = "coordinate"
 

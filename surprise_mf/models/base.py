@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from ..data.dataset import as_testset
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 Self = TypeVar("Self", bound="Model")
 Seed = int | np.random.RandomState | None
+Dtype = type[np.floating] | np.dtype | str
 
 # How the time of a prediction gets past a subclass's estimate(u, i) to ours.
 _query_time: ContextVar[float] = ContextVar("query_time", default=np.nan)
@@ -56,7 +57,7 @@ class Model(AlgoBase):
     random_state: Seed
     verbose: bool
     n_threads: int | None
-    dtype: DTypeLike
+    dtype: Dtype
 
     pu: NDArray
     qi: NDArray

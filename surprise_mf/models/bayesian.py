@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.days import UserDays, find_slots
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels.threads import Team
-from .base import Seed, known_rows
+from .base import Dtype, Seed, known_rows
 from .gibbs import Sampler
 from .population import PopulationPrior
 from .posterior import Posterior
@@ -33,7 +33,7 @@ class BayesianSVD(PopulationPrior):
     random_state: Seed = None
     verbose: bool = False
     n_threads: int | None = None
-    dtype: DTypeLike = np.float32
+    dtype: Dtype = np.float32
 
     def _layout(self) -> dict[str, str]:
         layout = super()._layout() | {

@@ -7,13 +7,14 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.trainset import ArrayTrainset
 from ..kernels import numeric, padded_zeros
 from ..kernels.normals import fill_normal
 from ..kernels.threads import Team, row_spans
+from .base import Dtype
 from .population import PopulationPrior
 
 Steps = dict[str, dict[str, float]]
@@ -49,7 +50,7 @@ class Descent(PopulationPrior):
     validation_fraction: float = 0.1
     patience: int = 3
     n_threads: int | None = 1
-    dtype: DTypeLike = np.float32
+    dtype: Dtype = np.float32
 
     def __post_init__(self) -> None:
         super().__post_init__()

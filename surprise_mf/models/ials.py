@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels.threads import Team
 from ..serving.folding import RowProblem, merged, other_side
-from .base import Seed
+from .base import Dtype, Seed
 from .calibration import Calibrated
 from .least_squares import RowProblems, chance_level, gram, widened
 
@@ -27,7 +27,7 @@ class _ImplicitALS(Calibrated):
     random_state: Seed = None
     verbose: bool = False
     n_threads: int | None = None
-    dtype: DTypeLike = np.float32
+    dtype: Dtype = np.float32
 
     solver = "coordinate"
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ..data.rows import Rows
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels import numeric, padded
 from ..kernels.threads import Team, rating_spans
 from ..serving.folding import RowProblem, merged, other_side
-from .base import Seed
+from .base import Dtype, Seed
 from .calibration import Calibrated
 from .least_squares import RowProblems, chance_level, gram, widened
 
@@ -33,7 +33,7 @@ class RankALS(Calibrated):
     random_state: Seed = None
     verbose: bool = False
     n_threads: int | None = None
-    dtype: DTypeLike = np.float32
+    dtype: Dtype = np.float32
 
     def _layout(self) -> dict[str, str]:
         return super()._layout() | {
