@@ -65,6 +65,7 @@ SAVED_AS = {
     "reviews": HEADER[:-1] + ",review\n" + body(end=',"Good; well,\n""fine"""\n'),
     "last cells left out": HEADER[:-1] + ",note\n" + body(),
     "milliseconds": body(times=[1000 * t for t in TIMES]),
+    "grouped digits": body(";", times=[f"{t:,}" for t in TIMES]),
     "ISO dates": body(times=["2020-03-14", "2021-01-02 00:00:00", "2021-11-25T01:00:00+01:00"]),
     "day first": body(times=["14/03/2020", "02/01/2021", "25/11/2021"]),
     "month first": body(times=["3/14/2020", "1/2/2021", "11/25/2021"]),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from .cells import as_text, encoded_text, is_numeric, matches, plain_numbers, reject
+from .roles import GROUPED
 from .table import narrowed
 from .times import LATEST, SECONDS_PER_DAY
 
@@ -53,6 +54,8 @@ class TimeReader:
     def _from_text(self, text: pa.ChunkedArray) -> NDArray:
         if (numbers := plain_numbers(text)) is not None:
             return self._from_numbers(numbers)
+        if (grouped := matches(text, GROUPED)).any():
+            text = compute.if_else(grouped, compute.replace_substring_regex(text, r"\D", ""), text)
         text = compute.replace_substring_regex(text, r"^(\d+),(\d+)$", r"\1.\2")
         numeric = matches(text, r"^[-+]?\d+(\.\d*)?([eE][-+]?\d+)?$")
         if numeric.mean() >= 0.5:

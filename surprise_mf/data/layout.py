@@ -26,6 +26,8 @@ def guess_separator(lines: list[str]) -> str:
     """The first candidate that cuts most lines. csv.Sniffer trips on titles, `::` and `3,5`."""
     unquoted = re.sub(r'(?<![^\s,;:|])("[^"]*")+', "x", "".join(lines))
     filled = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
+    if not any(re.search(r"\w", line) for line in filled):
+        raise ValueError("the file has no rows.")
     body = filled[len(filled) // 3 :]
     widths = {}
     for sep in _SEPARATORS:
@@ -83,11 +85,12 @@ def find_layout(
         lines = list(islice(read_lines(file), skipped, skipped + _SAMPLE_LINES))
     if any("\0" in line for line in lines):
         raise ValueError("this is not delimited text. Save it as CSV, or set encoding.")
-    if not any(re.search(r"\w", line) for line in lines):
-        raise ValueError("the file has no rows.")
     sep = sep or guess_separator(lines)
     lines = [normalized(line, sep) for line in lines]
-    numbers, rows = map(list, zip(*split_rows(lines, sep, skipped + 1, False), strict=True))
+    numbered = list(split_rows(lines, sep, skipped + 1, complete=False))
+    if not numbered:
+        raise ValueError("the file has no rows.")
+    numbers, rows = map(list, zip(*numbered, strict=True))
     width = Counter(map(len, reversed(rows[len(rows) // 3 :]))).most_common(1)[0][0]
 
     first = _count_titles(rows, width) if skip_lines is None else 0

@@ -25,6 +25,7 @@ _NAMES = {
                   "(rating|rated|review|event|purchase|order|created)(date|time|timestamp|at|on)"
                   "|date(rated|added)"],
 }  # fmt: skip
+GROUPED = "^[0-9]{1,3}([,. \u00a0\u202f][0-9]{3}){2,}$"  # 1,600,000,000
 _ROW_NUMBERS = re.compile(r"|id|index|row|no|unnamed\d*")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|[A-Za-z]{3}.*\d{4}|\d[- ][A-Za-z]{3}[- ]\d")
 
@@ -38,6 +39,8 @@ def is_number(cell: str) -> bool:
 
 
 def _is_time(cell: str) -> bool:
+    if re.fullmatch(GROUPED, cell):
+        cell = re.sub(r"\D", "", cell)
     if is_number(cell):
         compact_date = re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell)
         return bool(compact_date) or 1e8 <= float(cell.replace(",", ".")) < 1e19

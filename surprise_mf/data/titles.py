@@ -28,4 +28,8 @@ def read_titles(path: Path) -> dict[str, str]:
             break
     # An unquoted title in the last column may hold the separator.
     end = None if sep == SPACES or min(map(len, rows), default=0) == title + 1 else title + 1
-    return {row[item]: sep.join(row[title:end]) for row in rows if len(row) > item}
+    return {
+        row[item]: sep.join(row[title:end])
+        for row in rows
+        if len(row) > max(item, title) and row[title]
+    }

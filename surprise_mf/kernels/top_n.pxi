@@ -56,6 +56,8 @@ cdef class Catalogue:
     def __init__(self, vectors, biases, candidates, bint many_users):
         self.vectors, self.biases, self.candidates = vectors, biases, candidates
         self.dim = self.vectors.shape[1]
+        if self.biases.shape[0] != self.vectors.shape[0]:
+            raise ValueError("bi does not have one row per item")
         if many_users and self.dim:
             self.transpose()
 
@@ -139,7 +141,7 @@ cdef class Catalogue:
         A score is the user's level + the item's bias + their dot product. Where too few items
         are left, a row ends in item -1.
         """
-        if users.shape[1] != self.dim or self.biases.shape[0] != self.vectors.shape[0]:
+        if users.shape[1] != self.dim:
             raise ValueError("user and item factors differ in length")
         cdef Scratch scratch = Scratch()
         cdef uint64_t* hidden = <uint64_t*>scratch.take(self.vectors.shape[0], sizeof(uint64_t))

@@ -161,7 +161,7 @@ class Descent(PopulationPrior):
         self, run: Run, rates: dict[str, float], data: ArrayTrainset, team: Team, n_epochs: int
     ) -> Iterator[float]:
         """Runs epochs, and yields each one's regularised loss."""
-        kernels = numeric(self.dtype)
+        kernels = numeric(self.qi.dtype)
         # No stable epoch errs much more than a constant would, or than the random start does.
         start = np.float64(self.n_factors) * np.square([self.init_mean, self.init_std_dev]).sum()
         constant = self._spread**2 + (self._global_mean - self._mean) ** 2

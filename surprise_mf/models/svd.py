@@ -51,7 +51,7 @@ class _PlainDescent(Descent):
         (pu, qi, bu, bi), penalized = self._start_core(
             data, rng, None if self.n_threads == 1 else team
         )
-        rows, kernels = data.by_user.astype(self.dtype), numeric(self.dtype)
+        rows, kernels = data.by_user.astype(self.dtype), numeric(self.qi.dtype)
 
         def descend(block: Block, steps: Steps, qi: NDArray, bi: NDArray) -> float:
             return kernels.sgd_pass(

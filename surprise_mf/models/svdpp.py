@@ -109,7 +109,7 @@ class SVDpp(Descent):
 
     def _start(self, data: ArrayTrainset, team: Team, rng: np.random.RandomState) -> Run:
         core, penalized = self._start_core(data, rng)
-        rows, kernels, f = data.by_user.astype(self.dtype), numeric(self.dtype), self.n_factors
+        rows, kernels, f = data.by_user.astype(self.dtype), numeric(self.qi.dtype), self.n_factors
         sizes = [data.n_items, *(len(table.item_ids) for table in self._feedback)]
         implicit = _side_by_side(self._kinds(data), sizes)
         y = self._random_factors(sum(sizes), rng)

@@ -126,7 +126,7 @@ class TimeSVDpp(SVDpp):
         for term in self.time_terms:
             times_stepped = visits.get(term, by_slot)
             penalized[term] = terms[term].reshape(len(times_stepped), -1), times_stepped
-        return lambda steps: numeric(self.dtype).TimeTerms(bins, slots, deviations, terms, steps)
+        return lambda steps: numeric(self.qi.dtype).TimeTerms(bins, slots, deviations, terms, steps)
 
     def _user_side(self, users: NDArray, times: NDArray) -> tuple[NDArray, NDArray]:
         vectors, biases = super()._user_side(users, times)
