@@ -17,8 +17,9 @@ import surprise
 from surprise.model_selection import KFold
 
 import surprise_mf as mf
+from surprise_mf.data.table import as_triples
 from surprise_mf.data.trainset import ArrayTrainset
-from surprise_mf.kernels import numeric, objects
+from surprise_mf.kernels import numeric
 from surprise_mf.kernels.cpu import instruction_sets
 
 THREADS = 2
@@ -95,7 +96,7 @@ class Fold:
     def generated(cls, *shape: int) -> "Fold":
         """Tests on 2,000 ratings, which make_ratings has in random order."""
         table = mf.make_ratings(*shape).build_full_trainset().table
-        testset = objects.make_testset(table.select(np.arange(2000)).to_raw_ratings())
+        testset = as_triples(table.select(np.arange(2000)).to_raw_ratings())
         return cls(
             ArrayTrainset(table.select(np.arange(2000, len(table))).renumbered(), (1, 5)), testset
         )

@@ -21,7 +21,7 @@ def is_integer(value: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
-    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    is_real = isinstance(value, (float, int, Real)) and not isinstance(value, bool)
     return is_real and -math.inf < value < math.inf
 
 

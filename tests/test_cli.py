@@ -90,7 +90,7 @@ def test_tune_saves_the_winner(run):
 def test_fit_recommend_explain(run):
     run("fit r.csv -m ALS --set n_factors=4 -o m")
     wanted = load("m").recommend("3", 2)
-    found = json.loads(run("recommend m 3 -n 2 --titles titles.csv --json"))
+    found = json.loads(run("recommend m -n 2 3 --titles titles.csv --json"))
     assert [(row["item"], row["score"], row["title"]) for row in found] == [
         (iid, score, f"@Book, {iid[1:]}") for iid, score in wanted
     ]

@@ -167,3 +167,25 @@ def test_feedback_tells_users_apart():
     assert rmse(informed, testset) < 0.7 * rmse(plain, testset)
     with pytest.raises(ValueError, match="shares no user"):
         SVDpp(feedback=views.assign(user="stranger")).fit(trainset)
+
+
+def test_early_stopping_waits_out_a_slow_start(split):
+    model = MF(3, 300, lr_all=0.001, init_std_dev=0.01, early_stopping=True, random_state=0)
+    assert rmse(model.fit(split[0]), split[1]) < 1.3
+
+
+@pytest.mark.parametrize("kind", [MF, SVDpp])
+def test_restarted_models_do_well_on_a_large_scale(kind):
+    rows = [(u, i, 40 * r) for u, i, r, _ in make_ratings(drift=0).raw_ratings]
+    trainset, testset = train_test_split(stock_dataset(rows, (40, 200)), random_state=0)
+    with pytest.warns(UserWarning, match="diverged"):
+        model = kind(random_state=0).fit(trainset)
+    assert rmse(model, testset) < rmse(SVD(0).fit(trainset), testset)
+
+
+def test_assigned_factors_are_used(split):
+    model = SVD(4, biased=False).fit(split[0])
+    model.pu, model.qi = np.ones(model.pu.shape), np.full(model.qi.shape, 0.5, order="F")
+    assert (
+        model.predict(3, 4).est == model.test([(3, 4, 1)])[0].est == model.recommend(3)[0][1] == 2
+    )

@@ -154,3 +154,11 @@ def test_a_dask_cluster_gives_local_results(data):
         remote[0]
         != cross_validate(quick(TimeSVDpp, time_terms=()), data, cv=cv)["test_rmse"].tolist()
     )
+
+
+def test_tune_takes_surprises_option_grids(data):
+    grid = {"bsl_options": {"method": ["als"], "reg_u": [5, 5000]}}
+    found = tune(surprise.BaselineOnly, data, grid, fixed={"verbose": False}, cv=None)
+    assert found.best_params == {"bsl_options": {"method": "als", "reg_u": 5}}
+    with pytest.raises(ValueError, match="both searched and fixed"):
+        tune(SVD, data, {"n_factors": [2]}, fixed={"n_factors": 3})

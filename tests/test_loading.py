@@ -18,7 +18,7 @@ from surprise.model_selection import (
     cross_validate,
 )
 
-from surprise_mf import SVD, load_ratings, make_ratings
+from surprise_mf import SVD, TimeSVDpp, load_ratings, make_ratings
 from surprise_mf.data import delimited
 
 TIMES = [1584144000, 1609545600, 1637798400]  # 14 March 2020, 2 January and 25 November 2021
@@ -66,6 +66,14 @@ SAVED_AS = {
     "last cells left out": HEADER[:-1] + ",note\n" + body(),
     "milliseconds": body(times=[1000 * t for t in TIMES]),
     "grouped digits": body(";", times=[f"{t:,}" for t in TIMES]),
+    "stray quotes": HEADER.replace(",", "\t")[:-1]
+    + "\tnote\n"
+    + body("\t", "\tx\n").replace("x", '"a', 1)[:-1]
+    + '"\n',
+    "pandas' column numbers": ",0,1,2,3\n" + "".join(f"5,{line}\n" for line in body().split()),
+    "per cent comments": "% bip weighted\n% 3 2 3\n" + body(" "),
+    "zones": body(times=["2020-03-14 01:00:00 GMT+1", "2021-01-02 00:00 UTC", "2021-11-25"]),
+    "compact times": body(times=[20200314000000, 20210102000000, 20211125000000]),
     "ISO dates": body(times=["2020-03-14", "2021-01-02 00:00:00", "2021-11-25T01:00:00+01:00"]),
     "day first": body(times=["14/03/2020", "02/01/2021", "25/11/2021"]),
     "month first": body(times=["3/14/2020", "1/2/2021", "11/25/2021"]),
@@ -100,6 +108,9 @@ def test_archives(read, tmp_path):
             "ann,Toy Story\nbo,The Big Short\n",
             [("ann", "Toy Story", 1, None), ("bo", "The Big Short", 1, None)],
         ),
+        ('"17";"0155\\"";"5"\n', [("17", '0155"', 5, None)]),
+        ("userID,artistID,tagID\n1,2,3\n", [("1", "2", 1, None)]),
+        ("user,item,rating\n1,2,True\n1,3,false\n", [("1", "2", 1, None), ("1", "3", 0, None)]),
         ("user,item\n1,2\n", [("1", "2", 1, None)]),
         ("1 2 1600000000\n", [("1", "2", 1, 1600000000)]),
         ("userId,movieId,title,rating,year\n1,2,Up,-3,2009\n", [("1", "2", -3, None)]),
@@ -136,8 +147,14 @@ def test_blocks_join_up(read, monkeypatch):
         ("1,2,3\n4,5,1e99\n", "line 2.*limit"),
         ("user,item,rating\n1,2,3,5\n", "line 2 has 4 fields, not 3"),
         ("1,2,3\n4,5,1\nuser,item,rating\n6,7,1\n", "line 3, field 3"),
-        ('1,2,3,a\n4,5,1,"b\n6,7,2,c\n8,9,1,"d"\n', "line 2: a quote"),
-        ('1,2,3,a\n4,5,1,b\n6,7,2,"c\n8,9,1,d\n', "line 3: a quote"),
+        ('1,2,3,a\n4,5,1,"b\nmore\n8,9,1,"d"\n', "line 2: a quote"),
+        ("ann,up,\nbo,up,4\ncy,up,5\n", "line 1, field 3"),
+        ("u1,,\nu2,i1,4\nu3,i1,5\n", "line 1"),
+        ("0,1,2\n196,242,3\n", "Set header"),
+        ("3,-7.82,8.79,-9.66\n2,1.5,2.5,99\n", "user by item"),
+        ("user,Alien,Brazil,Cars\n1,2,3,4\n", "user by item"),
+        ("user;item;plays\n1;2;1.234\n2;3;12\n", "Set decimal"),
+        (HEADER + "1,2,3,10:00:00\n", "not a time"),
         (body(times=["01/02/2024", "03/04/2024", "05/05/2024"]), "line 1, field 4.*Set dayfirst"),
         (body(times=["13/02/2024", "14/04/2024", "05/25/2024"]), "line 3, field 4.*dayfirst"),
         (body(times=[TIMES[0], "", TIMES[1]]), "line 2, field 4.*not a time"),
@@ -192,6 +209,15 @@ def test_frames_and_parquet(tmp_path):
     frame.iloc[:, ::-1].to_parquet(tmp_path / "ratings.parquet")
     for source in frame, frame.astype(str), frame.astype("category"), tmp_path / "ratings.parquet":
         assert load_ratings(source).raw_ratings == ROWS
+    assert (
+        load_ratings(frame.set_index("user_id")).raw_ratings
+        == load_ratings(ROWS).raw_ratings
+        == ROWS
+    )
+    frame.iloc[[2, 0, 1], :2].to_parquet(tmp_path / "pairs.parquet")
+    assert load_ratings(tmp_path / "pairs.parquet").reader.rating_scale == (1, 1)
+    with pytest.warns(UserWarning, match="Took the column 'price'"):
+        load_ratings(frame.rename(columns={"stars": "price"}))
     assert load_ratings(frame).reader.rating_scale == (1, 4.5)
     assert load_ratings(frame, rating_scale=(0, 10)).build_full_trainset().rating_scale == (0, 10)
     assert load_ratings(pd.DataFrame([(5, 6, 0.1)])).raw_ratings == [(5, 6, 0.1, None)]
@@ -210,7 +236,9 @@ def test_matrices():
     with pytest.raises(ValueError, match="row 0, column 1"):
         load_ratings([[1, np.inf]])
     with pytest.raises(TypeError, match="DataFrame"):
-        load_ratings([(1, 2, 3)])
+        load_ratings({1: 2})
+    with pytest.raises(ValueError, match="rows of user, item and rating"):
+        load_ratings(np.arange(300).reshape(100, 3))
 
 
 @pytest.fixture
@@ -273,6 +301,15 @@ def test_lists_are_built_on_demand_and_then_rule(data):
     )
     data.raw_ratings = data.raw_ratings[:100]
     assert data.build_full_trainset().n_ratings == 100
+
+
+def test_edits_to_ur_are_honoured(data):
+    trainset = data.build_full_trainset()
+    assert trainset.ur and quick(TimeSVDpp).fit(trainset).day.any()
+    for u, ratings in trainset.ur.items():
+        trainset.ur[u] = [(i, 1.0) for i, _ in ratings]
+    assert quick(SVD).fit(trainset).predict(3, 4).est < 1.1
+    assert {r for *_, r in trainset.build_testset()} == {1}
 
 
 @pytest.mark.parametrize("shape", [(500, 400, 5000), (20, 10, 190)])

@@ -164,9 +164,10 @@ def test_folded_users_do_nearly_as_well_as_a_refit(kind):
         folded.fold_in(uid, history(full, uid))
     if kind in RANKING_MODELS:
         assert (
-            ranking_metrics(folded, testset)["ndcg"] > 0.9 * ranking_metrics(refit, testset)["ndcg"]
+            ranking_metrics(folded, testset)["ndcg"]
+            > 0.97 * ranking_metrics(refit, testset)["ndcg"]
         )
-    assert rmse(folded, testset) < 1.04 * rmse(refit, testset)
+    assert rmse(folded, testset) < 1.03 * rmse(refit, testset)
 
 
 def test_explanations(model, split):
@@ -216,3 +217,19 @@ def test_surprises_top_n_recipe_keeps_a_ranking_models_order(split):
     unseen.sort(key=lambda prediction: -prediction.est)
     assert isinstance(unseen[0], surprise.Prediction)
     assert [p.iid for p in unseen[:10]] == [iid for iid, _ in model.recommend(3)]
+
+
+def test_repeats_in_one_fold_in_count_as_in_training(split):
+    model = quick(IALS).fit(split[0])
+    model.fold_in("clicks", [(4, 1)] * 5)
+    model.fold_in("total", [(4, 5)])
+    assert model.recommend("clicks") == model.recommend("total")
+    assert history(model.trainset, "clicks") == [(4, 1)] * 5
+
+
+def test_refit_on_the_folded_trainset(model, kind):
+    model.fold_in("new", [(4, 5)])
+    refit = quick(kind).fit(model.trainset)
+    model.fold_in("newer", [(4, 5)])
+    assert set(model.recommend_all(1)["user"]) - set(refit.recommend_all(1)["user"]) == {"newer"}
+    assert refit.explain("new", 4).ratings == {4: 5}

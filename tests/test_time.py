@@ -192,3 +192,12 @@ def test_time_split_needs_times(data):
     data.raw_ratings = [(*row[:3], 5) for row in data.raw_ratings]
     with pytest.raises(ValueError, match="too few distinct"):
         next(TimeSplit().split(data))
+
+
+def test_time_split_keeps_the_dates_of_a_stock_dataset(data):
+    stock = stock_dataset(data.raw_ratings)
+    stock.raw_ratings = [
+        (u, i, float(r), str(np.datetime64(t, "s"))) for u, i, r, t in data.raw_ratings
+    ]
+    ours, theirs = (next(TimeSplit(1).split(each))[0] for each in (data, stock))
+    assert_array_equal(theirs.timestamps, ours.timestamps)

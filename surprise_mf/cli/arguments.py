@@ -3,6 +3,7 @@
 import argparse
 import ast
 import re
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -21,7 +22,7 @@ def _model(name: str) -> type[Model]:
     by_name |= dict.fromkeys(["bayesian", "bayes"], MODELS["BayesianSVD"])
     if plain not in by_name:
         raise argparse.ArgumentTypeError(
-            f"no model is called {name!r}. Choose from {', '.join(MODELS)}"
+            f"no model is called {name!r}. Put FILE first, and choose from {', '.join(MODELS)}"
         )
     return by_name[plain]
 
@@ -118,13 +119,14 @@ def _add_formats(verb: argparse.ArgumentParser) -> None:
         )
 
 
-def build_parser() -> Parser:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = Parser(prog="surprise-mf", description="Matrix factorization on a file of ratings.")
     parser.add_argument("--version", action="version", version=version("surprise-mf"))
     verbs = parser.add_subparsers(dest="verb", required=True)
 
     def verb(name: str, purpose: str) -> argparse.ArgumentParser:
         added = verbs.add_parser(name, help=purpose, description=purpose)
+        added.set_defaults(verb=name)
         _add_formats(added)
         return added
 
@@ -169,4 +171,7 @@ def build_parser() -> Parser:
     recommend.add_argument("--at", metavar="TIME", help="Unix seconds or an ISO date")
     explain.add_argument("user")
     explain.add_argument("item")
-    return parser
+    # Only a parser without subparsers lets options stand between its positional arguments.
+    if argv and argv[0] in verbs.choices:
+        return verbs.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import compare, serve, train
-from .arguments import build_parser
+from .arguments import parse
 
 _VERBS = {
     "compare": compare.compare,
@@ -24,7 +24,7 @@ def _say(kind: str, message: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     said = set()

@@ -17,7 +17,7 @@ def _titles(path: str | None, model: Model) -> dict:
     """By the model's own raw ids."""
     if path is None:
         return {}
-    ids = model._data.ids[ITEMS]
+    ids = model._fitted_data.ids[ITEMS]
     found = {ids.find(iid): title for iid, title in read_titles(Path(path)).items()}
     found.pop(UNKNOWN, None)
     if not found:
@@ -27,9 +27,9 @@ def _titles(path: str | None, model: Model) -> dict:
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
-    titles, (user_ids, item_ids) = _titles(arguments.titles, model), model._data.ids
+    titles, (user_ids, item_ids) = _titles(arguments.titles, model), model._fitted_data.ids
     uids = arguments.users or user_ids.raw
-    users = model._data.ids[USERS].find_all(uids)
+    users = model._fitted_data.ids[USERS].find_all(uids)
     if unknown := [uid for uid, user in zip(uids, users, strict=True) if user == UNKNOWN]:
         warnings.warn(f"Unknown users get the most rated items: {unknown[:10]}.", stacklevel=1)
     offer = Offer(model, arguments.n, arguments.include_seen, timestamp=arguments.at)

@@ -4,6 +4,8 @@ import sys
 from argparse import Namespace
 
 from ..evaluation.tuning import tune
+from ..evaluation.validation import ERROR_MEASURES
+from ..parameters import integer, optional
 from .common import build_models, chosen_model, read_data, require_known, splitter_for
 from .output import label, print_csv, print_json, print_table, say
 
@@ -12,6 +14,9 @@ def tune_model(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
     kind, cv = chosen_model(arguments, summary), splitter_for(arguments, summary["ratings"])
     require_known(dict(arguments.set + (arguments.range or [])), [kind])
+    optional(integer(1))("--trials", arguments.trials)
+    if summary["all_same"] and str(arguments.measure).lower() in ERROR_MEASURES:
+        raise ValueError("every rating is the same, so choose a ranking --measure such as ndcg.")
     found = tune(
         kind,
         data,

@@ -80,23 +80,27 @@ def plain_numbers(text: pa.ChunkedArray) -> NDArray | None:
         return None
 
 
-def _parse_numbers(text: pa.ChunkedArray, decimal: str | None) -> NDArray:
+def _parse_numbers(text: pa.ChunkedArray, decimal: str | None, points_may_group: bool) -> NDArray:
+    if decimal is None and points_may_group:
+        points, grouped = matches(text, r"\."), matches(text, r"^\s*[1-9]\d{0,2}(\.\d{3})+\s*$")
+        if (grouped == points).all() and not points.all():
+            reject(points, "may have a decimal point or a thousands mark. Set decimal")
     if decimal != "," and (numbers := plain_numbers(text)) is not None:
         return numbers
     text = compute.utf8_trim_whitespace(text)
+    if matches(text, "(?i)^(true|false)$").all():
+        return matches(text, "^[tT]").astype(float)
     if decimal is None:
-        commas, grouped = matches(text, ","), matches(text, r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
-        if (grouped == commas).all():
+        commas = matches(text, ",")
+        if (commas == matches(text, r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")).all():
             reject(commas, "may have a decimal comma or a thousands mark. Set decimal")
         decimal = "," if commas.any() else "."
         if decimal == ",":
-            reject(
-                matches(text, r"\."), "has a point, but others have a decimal comma. Set decimal"
-            )
+            reject(matches(text, r"\."), "has a point, and others a decimal comma. Set decimal")
     mark, point = (r"\.", ",") if decimal == "," else (",", r"\.")
     digits = rf"(\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+)"
     pattern = rf"^[-+]?({digits}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$"
-    reject(~matches(text, pattern), "is not a number")
+    reject(~matches(text, pattern), "is not a number. Correct it, or set rating to another column")
     text = compute.replace_substring(compute.replace_substring_regex(text, mark, ""), ",", ".")
     return np.asarray(text.cast(pa.float64()))
 
@@ -105,11 +109,11 @@ def is_numeric(column: Any) -> bool:
     return not isinstance(column, pa.ChunkedArray) and column.dtype.kind in "biuf"
 
 
-def read_ratings(column: Any, decimal: str | None) -> NDArray:
+def read_ratings(column: Any, decimal: str | None, points_may_group: bool) -> NDArray:
     if is_numeric(column):
         ratings = column.to_numpy(float, na_value=np.nan)
     else:
-        ratings = _parse_numbers(as_text(column), decimal)
+        ratings = _parse_numbers(as_text(column), decimal, points_may_group)
     reject(~np.isfinite(ratings), "is not a finite number")
     reject(np.abs(ratings) > MAX_RATING, f"is beyond the limit of {MAX_RATING:g}")
     return narrowed(ratings, np.float32)

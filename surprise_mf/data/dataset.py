@@ -6,12 +6,11 @@ from typing import Any
 from surprise import Dataset, Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
-from ..kernels import objects
-from .table import Table
+from .table import Table, as_triples
 from .trainset import ArrayTrainset
 
 
-class _KeepsTimes(Dataset):
+class KeepsTimes(Dataset):
     """The two constructors that splitters call. Stock's drop the timestamps."""
 
     def construct_trainset(self, raw_trainset: Any) -> ArrayTrainset:
@@ -20,7 +19,7 @@ class _KeepsTimes(Dataset):
         )
 
     def construct_testset(self, raw_testset: Any) -> list[tuple]:
-        return objects.make_testset(_as_list(raw_testset))
+        return as_triples(_as_list(raw_testset))
 
 
 def _as_list(rows: Any) -> list:
@@ -38,7 +37,7 @@ def as_testset(rows: Any) -> list:
     )
 
 
-class ArrayDataset(_KeepsTimes, DatasetAutoFolds):
+class ArrayDataset(KeepsTimes, DatasetAutoFolds):
     """`raw_ratings` is built on first use. From then on that list is the data, edits included."""
 
     def __init__(self, table: Table, rating_scale: tuple[float, float], columns: str = "") -> None:
@@ -57,7 +56,7 @@ class ArrayDataset(_KeepsTimes, DatasetAutoFolds):
         return ArrayTrainset(self._table, self.reader.rating_scale)
 
 
-class PredefinedDataset(_KeepsTimes, DatasetUserFolds):
+class PredefinedDataset(KeepsTimes, DatasetUserFolds):
     """Pairs of train and test sources, for `PredefinedKFold`."""
 
     def __init__(

@@ -61,7 +61,10 @@ class TimeReader:
         if numeric.mean() >= 0.5:
             return self._from_numbers(np.asarray(compute.if_else(numeric, text, "nan").cast("f8")))
         codes, distinct = encoded_text(text)
-        dates = distinct.to_pandas().where(matches(distinct, r"\d\D+\d"))
+        dates = distinct.to_pandas().where(
+            matches(distinct, r"\d\D+\d") & ~matches(distinct, r"^\d+:")
+        )
+        dates = dates.str.replace(r"(GMT|UTC)([-+])", r"\2", regex=True)  # else the sign flips
         leading = dates.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d").astype(float).to_numpy()
         first, second = leading[codes].T
         if self.dayfirst is None and ((first > 12).any() or (second > 12).any()):
@@ -82,12 +85,13 @@ class TimeReader:
         known = numbers[np.isfinite(numbers)]
         if self.unit is None and len(known):
             low, high = known.min(), known.max()
-            if low >= 19000101 and high <= 21001231:
-                seconds = _seconds([f"{number:.0f}" for number in numbers], format="%Y%m%d")
-                if np.isfinite(seconds).mean() > 0.9:
-                    return seconds
-            if low >= 25569 and high <= 55000:
-                problem = "may be a spreadsheet's day number. Set time_unit to excel, days or s"
+            for style, unit in ("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1e6):
+                if 19000101 * unit <= low <= high < 21010000 * unit:
+                    seconds = _seconds([f"{number:.0f}" for number in numbers], format=style)
+                    if np.isfinite(seconds).mean() > 0.9:
+                        return seconds
+            if low >= 10000 and high <= 55000:
+                problem = "may be a day number. Set time_unit to excel, days or s"
                 reject(np.isfinite(numbers), problem)
             typical = np.median(np.abs(known[:: len(known) // 1000 + 1]))
             self.unit = ("s", "ms", "us", "ns")[np.searchsorted([1e11, 1e14, 1e17], typical)]

@@ -31,7 +31,7 @@ class UserDays(NamedTuple):
         if times is None or not (np.abs(times) <= LATEST).all():
             raise ValueError(
                 "Some ratings have no timestamp, or one that is not in Unix seconds. Correct them "
-                "with load_ratings, or turn the model's time terms off."
+                "with load_ratings, or turn times off with day_bias=False or time_terms=[]."
             )
         days = days_of(times).astype(np.intc)
         first = days.min()

@@ -11,16 +11,20 @@ from .ids import Ids
 from .table import Table, narrowed
 from .trainset import ITEMS, USERS, ArrayTrainset
 
+Changes = dict[int, list[float]]  # a row's new ratings of each item, or from each user
+
 
 class GrowingTrainset(ArrayTrainset):
     """Keeps changes beside the shared original, so that one costs no more than its own rows."""
+
+    _STALE = "table", "ur", "ir", "global_mean", "n_users", "n_items", "n_ratings"
 
     def __init__(self, original: ArrayTrainset) -> None:
         original = original.snapshot()
         super().__init__(original.table, original.rating_scale)
         self._original = original
         self.ids = Ids(original.ids[USERS].raw.copy()), Ids(original.ids[ITEMS].raw.copy())
-        self._changes: tuple[dict[int, dict[int, float]], ...] = {}, {}
+        self._changes: tuple[dict[int, Changes], ...] = {}, {}
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in super().__getstate__().items() if name != "table"}
@@ -31,12 +35,12 @@ class GrowingTrainset(ArrayTrainset):
             replace(self.table, user_ids=user_ids, item_ids=item_ids), self.rating_scale
         )
 
-    def rate(self, side: int, row: int, ratings: dict[int, float]) -> None:
-        """Records a row's ratings, each of which replaces earlier ratings of its pair."""
+    def rate(self, side: int, row: int, ratings: Changes) -> None:
+        """Records a row's ratings, which replace earlier ratings of the same pairs."""
         self._changes[side].setdefault(row, {}).update(ratings)
         for other, rating in ratings.items():
             self._changes[1 - side].setdefault(other, {})[row] = rating
-        for name in (*self._DERIVED, "table", "global_mean"):
+        for name in (*self._DERIVED, *self._STALE):
             self.__dict__.pop(name, None)
 
     def add(self, side: int, raw: Hashable) -> int:
@@ -55,9 +59,9 @@ class GrowingTrainset(ArrayTrainset):
     def table(self) -> Table:
         """Changes come last, at the latest time of the original."""
         old, changes = self._original.table, self._changes[USERS]
-        users = np.repeat(list(changes), [len(row) for row in changes.values()]).astype(np.int64)
-        items = np.array([item for row in changes.values() for item in row], np.intc)
-        ratings = np.array([rating for row in changes.values() for rating in row.values()])
+        added = [(u, i, r) for u, row in changes.items() for i in row for r in row[i]]
+        users, items, ratings = np.array(added, float).reshape(-1, 3).T
+        users, items = users.astype(np.int64), items.astype(np.intc)
         suspects = np.flatnonzero(np.isin(old.users, list(changes)))
         pairs = old.users[suspects].astype(np.int64) << 32 | old.items[suspects]
         replaced = suspects[np.isin(pairs, users << 32 | items)]
@@ -74,10 +78,12 @@ class GrowingTrainset(ArrayTrainset):
         )
 
 
-def _updated(others: NDArray, ratings: NDArray, new: dict[int, float]) -> tuple[NDArray, NDArray]:
+def _updated(others: NDArray, ratings: NDArray, new: Changes) -> tuple[NDArray, NDArray]:
     """A history with `new` appended, less the entries that it replaces."""
     kept = np.array([other not in new for other in others.tolist()], bool)
     return (
-        np.concatenate([others[kept], np.fromiter(new, np.intc)]),
-        np.concatenate([ratings[kept], np.fromiter(new.values(), float)]),
+        np.concatenate(
+            [others[kept], np.array([other for other in new for _ in new[other]], np.intc)]
+        ),
+        np.concatenate([ratings[kept], [rating for other in new for rating in new[other]]]),
     )

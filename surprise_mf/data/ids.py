@@ -30,9 +30,10 @@ class Ids:
 
     @classmethod
     def from_index(cls, index: dict) -> "Ids":
-        in_order = list(index.values()) == list(range(len(index)))
-        ids = cls(list(index) if in_order else sorted(index, key=index.__getitem__))
-        ids.index = index
+        if list(index.values()) != list(range(len(index))):
+            return cls(sorted(index, key=index.__getitem__))
+        ids = cls(list(index))
+        ids.index = index.copy()  # its owner may add to it
         return ids
 
     def __len__(self) -> int:

@@ -49,21 +49,37 @@ def _names_columns(row: list[str]) -> bool:
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:
     """One word where a number belongs makes a bad row. It takes more to make a header."""
-    numbers = max((sum(map(is_number, cells)) for cells in below), default=0)
-    return _names_columns(row) or (
-        not any(map(is_number, row)) and numbers > any(map(has_digit, row))
-    )
+    numbered = list(map(str, range(len(row))))
+    if row == numbered and len(row) > 2 and below and all(cells[0] != "0" for cells in below):
+        raise ValueError(f"the first row, {row[:12]}, may be data or a header. Set header.")
+    if _names_columns(row) or row == ["", *numbered[:-1]]:
+        return True
+    above_numbers = [
+        row[k]
+        for k in {
+            k for cells in below for k, cell in enumerate(cells[: len(row)]) if is_number(cell)
+        }
+    ]
+    words = [
+        cell
+        for cell in above_numbers
+        if cell.lower() not in ("", "na", "n/a", "nan", "null", "-", "?")
+    ]
+    return not any(map(is_number, row)) and len(words) > any(map(has_digit, row))
 
 
 def _count_titles(rows: list[list[str]], width: int) -> int:
-    """Rows that could be data are never counted: a bad one must be reported."""
+    """Rows that could be data are not counted: a bad one must be reported."""
     numbered_users = all(has_digit(row[0]) for row in rows[len(rows) // 2 :])
 
     def is_title(row: list[str]) -> bool:
-        if sum(map(bool, row)) == 1:
-            return not is_number("".join(row))
-        prose = row[0].startswith("#") or (numbered_users and not has_digit(row[0]))
-        return prose and (len(row) != width or sum(map(bool, row)) < min(width, 3))
+        filled = [cell for cell in row if cell]
+        if len(filled) == 1:
+            return not re.fullmatch(r"[A-Za-z]?[-\d.]+:?", filled[0])
+        if re.match(r"[#%](?!\d)", row[0]):
+            return True
+        prose = numbered_users and not has_digit(row[0])
+        return prose and (len(row) != width or len(filled) < min(width, 3))
 
     for k, row in enumerate(rows[:30]):
         if _names_columns(row) and ({"user", "item"} <= set(named_roles(row)) or not is_title(row)):
@@ -102,8 +118,10 @@ def find_layout(
     if names is not None:
         if names[0] == "#" and len(names) > width:
             names = names[1:]
-        counted = all(row[0] == str(k) and row[-1] for k, row in enumerate(sample, 1))
-        if counted and len(names) == width - 1 and len(sample) > 1:
+        labels = [row[0] for row in sample if len(row) == len(names) + 1 and row[-1]]
+        # In a comma file, an extra field is more often a decimal comma.
+        counted = sep != "," or labels == list(map(str, range(1, len(sample) + 1)))
+        if counted and len(set(labels)) == len(sample) > 1:
             names = ["", *names]  # R gives its row numbers no heading
         width = len(names)
     return Layout(encoding, sep, numbers[first + header] - 1, width, names, sample)

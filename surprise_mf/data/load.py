@@ -54,12 +54,17 @@ def _read(source: Any, reader: "SourceReader") -> tuple[Table, str]:
         return _from_raw_ratings(source.raw_ratings, reader)
     if hasattr(source, "iloc") and source.ndim == 2:
         return reader.frame(source)
+    is_tuples = isinstance(source, list) and source and isinstance(source[0], tuple)
+    if is_tuples or (isinstance(source, np.ndarray) and source.dtype.names):
+        import pandas as pd
+
+        return reader.frame(pd.DataFrame(source))
     is_nested_list = isinstance(source, list) and all(isinstance(row, list) for row in source)
     if hasattr(source, "tocoo") or isinstance(source, np.ndarray) or is_nested_list:
         return read_matrix(source), "user = row, item = column"
     raise TypeError(
         f"Cannot load ratings from a {type(source).__name__}. Pass a path, a (train, test) pair "
-        "of paths, a DataFrame, a matrix or a surprise.Dataset."
+        "of paths, a DataFrame, a list of tuples, a matrix or a surprise.Dataset."
     )
 
 

@@ -1,6 +1,7 @@
 """Decides which columns hold the user, the item, the rating and the time."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,12 +22,12 @@ _NAMES = {
                f"({_USER}|{_ITEM}|review|star|overall)(rating|score)|score|stars?|overall",
                "rate|grade|vote|value|r|rui|weight|(play|listen|view|click)?count|plays|views|clicks"
                "|quantity|accessed"],
-    "timestamp": ["timestamp(ms|s)?|unix.*time.*", "(date)?time|date|ts",
+    "timestamp": ["timestamp(ms|s|utc)?|unix.*time.*", "date(time)?|datum", "time|ts",
                   "(rating|rated|review|event|purchase|order|created)(date|time|timestamp|at|on)"
-                  "|date(rated|added)"],
+                  "|date(rated|added|updated)"],
 }  # fmt: skip
 GROUPED = "^[0-9]{1,3}([,. \u00a0\u202f][0-9]{3}){2,}$"  # 1,600,000,000
-_ROW_NUMBERS = re.compile(r"|id|index|row|no|unnamed\d*")
+_ROW_NUMBERS = re.compile(r"|index|unnamed\d*|(index)?level\d+")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|[A-Za-z]{3}.*\d{4}|\d[- ][A-Za-z]{3}[- ]\d")
 
 
@@ -45,6 +46,14 @@ def _is_time(cell: str) -> bool:
         compact_date = re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell)
         return bool(compact_date) or 1e8 <= float(cell.replace(",", ".")) < 1e19
     return len(cell) < 40 and bool(_DATE.search(cell)) and not cell.endswith(")")
+
+
+def _is_no_id(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d([T ].*)?", cell))
+
+
+def _could_be_rating(cell: str) -> bool:
+    return is_number(cell) or cell.lower() in ("true", "false")
 
 
 def _plain(name: Any) -> str:
@@ -102,17 +111,28 @@ def assign_roles(
         return 2 * sum(map(test, cells[k])) >= len(sample)
 
     def numbers_rows(k: int) -> bool:
-        is_counter = names and _ROW_NUMBERS.fullmatch(_plain(names[k]))
-        return bool(is_counter) and len(set(cells[k])) == len(sample)
+        name = _plain(names[k]) if names else "unknown"
+        is_distinct = len(set(cells[k])) == len(sample)
+        return bool(_ROW_NUMBERS.fullmatch(name)) or (name in ("id", "no", "row") and is_distinct)
 
     free = [k for k in range(width) if k not in roles.values() and any(cells[k])]
     missing = [role for role in ("user", "item") if role not in roles]
     if len(free) > len(missing):
         free = [k for k in free if not numbers_rows(k)]
-    if missing and (len(free) < len(missing) or (names and len(free) + len(roles) > 4)):
+    # A user by item matrix has many columns, or only one with a known name.
+    most = 12 if not names else 3 if set(named) in ({"user"}, {"item"}) else 4
+    too_wide = len(free) + len(roles) > most
+    if missing and (
+        len(free) < len(missing)
+        or too_wide
+        or any(mostly(_is_no_id, k) for k in free[: len(missing)])
+    ):
         columns = f"the columns {list(names)[:12]}" if names else f"{width} column(s)"
         wanted = " and ".join(missing)
-        raise ValueError(f"cannot tell the {wanted} among {columns}. Set {wanted}.")
+        raise ValueError(
+            f"cannot tell the {wanted} among {columns}. Set {wanted} or, if this is a user by item "
+            "matrix, pass it as a NumPy array."
+        )
     for role in missing:
         roles[role] = free.pop(0)
 
@@ -120,8 +140,14 @@ def assign_roles(
     times = [k for k in free[:2] if mostly(_is_time, k)]
     if "timestamp" not in roles and choices["timestamp"] is None and in_usual_order and times:
         roles["timestamp"] = times[0]
-    if "rating" not in roles and choices["rating"] is None:
-        free = [k for k in free if not mostly(_is_time, k)]
-        matches = free[:1] if in_usual_order else [k for k in free if mostly(has_digit, k)]
-        roles |= _only("rating", matches, names)
-    return roles
+    if "rating" in roles or choices["rating"] is not None:
+        return roles
+    free = [k for k in free if not mostly(_is_time, k)]
+    if in_usual_order:
+        return roles | _only("rating", free[:1], names)
+    free = [k for k in free if not re.search(r"(^|[\W_])(id|ID)$|[a-z]I[dD]$", str(names[k]))]
+    guess = _only("rating", [k for k in free if mostly(_could_be_rating, k)], names)
+    for k in guess.values():
+        message = f"Took the column {names[k]!r} as the rating. Set rating to confirm or change it."
+        warnings.warn(message, stacklevel=1)
+    return roles | guess

@@ -1,5 +1,6 @@
 """Reads each kind of source into a Table."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from .dates import TimeReader
 from .delimited import read_columns
 from .ids import Ids
 from .layout import find_layout
-from .roles import assign_roles
+from .roles import assign_roles, named_roles
 from .table import Table, narrowed
 from .text import naming
 
@@ -48,14 +49,20 @@ class SourceReader:
         with naming(path):
             if path.suffix.lower() in (".parquet", ".pq"):
                 return self._parquet(path)
-            if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
-                raise ValueError("save it as CSV, or read it with pandas and pass the DataFrame.")
+            if re.search(
+                r"\.(xlsx?|ods|jsonl?|mtx|bz2|xz|zst|7z|tar)(\.gz|\.zip)?$", path.name.lower()
+            ):
+                raise ValueError(
+                    "save it as CSV, or read it with pandas or SciPy and pass the result."
+                )
             layout = find_layout(path, **self.text_options)
             roles = assign_roles(layout.names, layout.sample, layout.width, self.choices)
             blocks = read_columns(path, layout, list(roles.values()))
-            return self._convert(blocks, roles, layout.names, "line")
+            return self._convert(blocks, roles, layout.names, "line", layout.sep)
 
     def frame(self, frame: Any) -> tuple[Table, str]:
+        if named_roles([name for name in frame.index.names if name not in frame.columns]):
+            frame = frame.reset_index()
         roles, names = self._frame_roles(frame)
         blocks = [([frame.iloc[:, k] for k in roles.values()], frame.index)]
         return self._convert(blocks, roles, names, "row")
@@ -87,13 +94,13 @@ class SourceReader:
             return self._convert(blocks(), roles, names, "row")
 
     def _convert(
-        self, blocks: Blocks, roles: dict[str, int], names: list | None, unit: str
+        self, blocks: Blocks, roles: dict[str, int], names: list | None, unit: str, sep: str = ""
     ) -> tuple[Table, str]:
         users, items = IdReader(), IdReader()
         readers: dict[str, Callable] = {
             "user": users,
             "item": items,
-            "rating": partial(read_ratings, decimal=self.decimal),
+            "rating": partial(read_ratings, decimal=self.decimal, points_may_group=sep == ";"),
             "timestamp": TimeReader(self.time_unit, self.dayfirst),
         }
 
@@ -145,6 +152,13 @@ def read_matrix(matrix: Any) -> Table:
         matrix = np.ma.filled(np.ma.asarray(matrix, float), np.nan).view(np.ndarray)
         if matrix.ndim != 2:
             raise ValueError(f"A rating matrix has two dimensions, not {matrix.ndim}.")
+        if matrix.shape[1] in (3, 4) and all(
+            len(np.unique(c)) > 20 and (c % 1 == 0).all() for c in matrix.T[:2]
+        ):
+            raise ValueError(
+                "This looks like rows of user, item and rating: pass pandas.DataFrame(rows). If it "
+                "is a user by item matrix, pass scipy.sparse.coo_array(matrix)."
+            )
         users, items = np.nonzero((matrix != 0) & ~np.isnan(matrix))
         ratings = matrix[users, items]
     if not len(ratings):

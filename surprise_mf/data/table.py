@@ -1,6 +1,7 @@
 """Ratings as parallel arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,6 +10,7 @@ from ..kernels import objects, sorting
 from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
+from .times import to_seconds
 
 
 def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
@@ -16,6 +18,19 @@ def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
     with np.errstate(over="ignore", invalid="ignore"):
         small = np.ascontiguousarray(column, dtype)
     return small if (small == column).all() else np.ascontiguousarray(column, np.float64)
+
+
+def _seconds_or_nan(stamp: Any) -> float:
+    """Most models need no times, so one that cannot be read is missing rather than an error."""
+    try:
+        return to_seconds(stamp)
+    except ValueError:
+        return np.nan
+
+
+def as_triples(raw_ratings: list) -> list[tuple]:
+    """A testset, whose ratings carry the times."""
+    return objects.make_testset(raw_ratings, _seconds_or_nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +50,13 @@ class Table:
     @classmethod
     def from_raw_ratings(cls, rows: list) -> "Table":
         try:
-            user_index, item_index, users, items, ratings, times = objects.read_raw_ratings(rows)
+            user_index, item_index, users, items, ratings, times = objects.read_raw_ratings(
+                rows, _seconds_or_nan
+            )
         except (TypeError, ValueError) as error:
             raise ValueError(
                 "Raw ratings must be (user, item, rating, timestamp) tuples, with a number as the "
-                f"rating and Unix seconds or None as the timestamp: {error}"
+                f"rating: {error}"
             ) from None
         ids = Ids.from_index(user_index), Ids.from_index(item_index)
         known_times = None if np.isnan(times).all() else narrowed(times, np.uint32)
@@ -55,6 +72,9 @@ class Table:
     def by_user(self, values: NDArray, team: Team | None = None) -> Rows:
         """Each user's items in arrival order, beside `values`, which has an entry per rating."""
         return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, team=team))
+
+    def order_by_user(self) -> NDArray:
+        return self.by_user(np.arange(len(self), dtype=np.intc)).values
 
     def select(self, rows: NDArray) -> "Table":
         """Some of the rows, under the same inner ids."""

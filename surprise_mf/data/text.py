@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..limits import MAX_LINE_LENGTH
+from .roles import is_number
 
 SPACES = " "  # as a separator, any run of spaces and tabs
 
@@ -24,7 +25,14 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise ValueError(f"{path}: cannot decode the text ({error}). Set encoding.") from None
-    except (ValueError, EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile) as error:
+    except (
+        ValueError,
+        EOFError,
+        csv.Error,
+        zlib.error,
+        zipfile.BadZipFile,
+        gzip.BadGzipFile,
+    ) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
@@ -75,7 +83,7 @@ def delimiter_for(sep: str) -> str:
 
 
 def normalized(text: str, sep: str) -> str:
-    """With one delimiter between fields, and no space before an opening quote."""
+    """With one delimiter between fields, quotes escaped by doubling, and no space before one."""
     quoted = r'("[^"\n]*")'
     if sep == SPACES:
         if "\t" in text or "  " in text:
@@ -85,23 +93,45 @@ def normalized(text: str, sep: str) -> str:
     text = text.replace(sep, delimiter)
     if '"' in text and (f'{delimiter} "' in text or '  "' in text):
         text = re.sub(rf'{quoted}|(?<![^\n{re.escape(delimiter)}]) +(?=")', r"\1", text)
+    if '\\"' in text:  # SQL dumps escape a quote with a backslash
+        ends = rf"{re.escape(delimiter)}\n"
+        text = re.sub(rf'\\"(?![{ends}]|$|"[^{ends}"])', '""', text)
     return text
+
+
+def _are_two_rows(line: str, following: str, delimiter: str) -> bool:
+    """Whether, quotes aside, they have as many fields, and numbers in the same ones."""
+    first, second = (
+        [is_number(cell.strip()) for cell in x.split(delimiter)] for x in (line, following)
+    )
+    return len(first) == len(second) and any(a and b for a, b in zip(first, second, strict=True))
 
 
 def split_rows(
     lines: Iterable[str], sep: str, first: int = 1, complete: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row of normalized lines that is not blank."""
-    lines, delimiter, done = list(lines), delimiter_for(sep), 0
-    reader = csv.reader(lines, delimiter=delimiter)
-    try:
-        for row in reader:
-            # Only a stray quote makes a row run on and also break the rules of quoting.
-            if reader.line_num > done + 1 and (complete or reader.line_num < len(lines)):
-                next(csv.reader(lines[done : reader.line_num], delimiter=delimiter, strict=True))
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield first + done, cells
-            done = reader.line_num
-    except csv.Error:
-        raise ValueError(f"line {first + done}: a quote is opened and not closed.") from None
+    lines, delimiter, k = list(lines), delimiter_for(sep), 0
+    while k < len(lines):
+        row, length = lines[k].split(delimiter), 1
+        quoted = next(csv.reader([lines[k]], delimiter=delimiter)) if '"' in lines[k] else None
+        if quoted and not quoted[-1].endswith("\n"):
+            row = quoted
+        elif quoted and not any(
+            _are_two_rows(lines[k], other, delimiter) for other in lines[k + 1 : k + 2]
+        ):
+            rest = (lines[j] for j in range(k, len(lines)))
+            reader = csv.reader(rest, delimiter=delimiter, strict=True)
+            try:
+                row, length = next(reader), reader.line_num
+            except csv.Error:
+                if not complete:
+                    return
+                if any(map(str.strip, lines[k + 1 : k + 1000])):
+                    raise ValueError(
+                        f"line {first + k}: a quote is opened and not closed."
+                    ) from None
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield first + k, cells
+        k += length

@@ -23,7 +23,7 @@ def to_seconds(timestamp: Any) -> float:
             value = value.astimezone(timezone.utc).replace(tzinfo=None)
         if isinstance(value, date | np.datetime64):
             value = float((np.datetime64(value) - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    except ValueError:
+    except (TypeError, ValueError):
         pass
     if not is_number(value) or abs(value) > LATEST:
         raise ValueError(f"timestamp must be Unix seconds or a date, not {timestamp!r}.")

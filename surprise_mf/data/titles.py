@@ -9,20 +9,22 @@ from .text import SPACES, guess_encoding, naming, normalized, open_text, read_li
 
 
 def read_titles(path: Path) -> dict[str, str]:
-    """From the columns so named, or else the first two."""
+    """From the columns so named, or else from the first and the first with text."""
     with naming(path):
         encoding = guess_encoding(path)
         with open_text(path, encoding) as file:
             lines = list(read_lines(file))
         sep = guess_separator(lines[:300])
         rows = [cells for _, cells in split_rows((normalized(line, sep) for line in lines), sep)]
-    item, title = 0, 1
+    # Without a header, the title is the first column after the id that is not a number.
+    item, title = 0, next((k for k, cell in enumerate(rows[-1]) if k and not is_number(cell)), 1)
     for above, row in enumerate(rows[:30]):
         titled = [
             k for k, name in enumerate(row) if re.fullmatch(r"(\w+.)?(title|name)", name.lower())
         ]
         if titled and len(row) > 1 and not any(map(is_number, row)):
-            title, rows = titled[0], rows[above + 1 :]
+            title = min(titled, key=lambda k: ("title" not in row[k].lower(), len(row[k])))
+            rows = rows[above + 1 :]
             ids = named_roles([*row[:title], "", *row[title + 1 :]]).get("item")
             item = ids[0] if ids else int(title == 0)
             break

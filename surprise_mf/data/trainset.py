@@ -14,7 +14,7 @@ from ..kernels import objects, sorting
 from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
-from .table import Table, narrowed
+from .table import Table, as_triples, narrowed
 
 USERS, ITEMS = 0, 1  # the two sides
 SIDE_NAMES = "user", "item"
@@ -38,7 +38,7 @@ def _as_lists(rows: Rows) -> defaultdict:
 class ArrayTrainset(Trainset):
     """Builds Surprise's `ur` and `ir` only for code that asks for them."""
 
-    _DERIVED = ("ur", "ir", "by_user", "by_item", "item_counts")
+    _DERIVED = ("by_user", "by_item", "item_counts")
 
     def __init__(self, table: Table, rating_scale: tuple[float, float]) -> None:
         self._table = table
@@ -48,7 +48,8 @@ class ArrayTrainset(Trainset):
 
     @classmethod
     def of(cls, trainset: Trainset) -> "ArrayTrainset":
-        if isinstance(trainset, ArrayTrainset):
+        """The trainset in arrays. Once `ur` exists it is the data, edits included."""
+        if isinstance(trainset, ArrayTrainset) and "ur" not in vars(trainset):
             return trainset.snapshot()
         try:
             starts, items, ratings = objects.read_ur(trainset.ur, trainset.n_users)
@@ -67,6 +68,8 @@ class ArrayTrainset(Trainset):
                 "Dataset, and use fold_in to add users or items to a fitted model."
             )
         rows = Rows(starts, items, narrowed(ratings, np.float32))
+        if isinstance(trainset, ArrayTrainset) and all(map(np.array_equal, rows, trainset.by_user)):
+            return trainset.snapshot()  # which has the times
         return cls.from_rows(ids, rows, trainset.rating_scale)
 
     @classmethod
@@ -139,15 +142,15 @@ class ArrayTrainset(Trainset):
         deviation = float(np.sqrt(total / len(ratings)))
         return deviation if deviation > 1e-12 * max(abs(self.global_mean), 1e-6) else 1.0
 
-    @property
+    @cached_property
     def n_users(self) -> int:
         return len(self.ids[USERS])
 
-    @property
+    @cached_property
     def n_items(self) -> int:
         return len(self.ids[ITEMS])
 
-    @property
+    @cached_property
     def n_ratings(self) -> int:
         return len(self.table)
 
@@ -166,5 +169,5 @@ class ArrayTrainset(Trainset):
         return isinstance(iid, int | np.integer) and 0 <= int(iid) < self.n_items
 
     def build_testset(self) -> list[tuple]:
-        order = self.table.by_user(np.arange(self.n_ratings, dtype=np.intc)).values
-        return objects.make_testset(self.table.select(order).to_raw_ratings())
+        table = ArrayTrainset.of(self).table
+        return as_triples(table.select(table.order_by_user()).to_raw_ratings())

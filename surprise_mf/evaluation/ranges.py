@@ -61,7 +61,9 @@ def draw_candidates(ranges: Mapping, count: int | None, rng: np.random.RandomSta
     """The whole grid if it is no larger than `count`, and otherwise `count` distinct draws."""
     lists = {}
     for name, values in ranges.items():
-        if not hasattr(values, "rvs"):
+        if isinstance(values, Mapping):  # sim_options or bsl_options, as GridSearchCV takes them
+            lists[name] = draw_candidates(values, None, rng)
+        elif not hasattr(values, "rvs"):
             is_list = isinstance(values, Iterable) and not isinstance(values, str)
             lists[name] = list(values) if is_list else []
             if not lists[name]:

@@ -62,7 +62,7 @@ def ranking_metrics(
     optional(number())("threshold", threshold)
     if not isinstance(algo, Model) and not hasattr(algo, "trainset"):
         raise NotFittedError(f"This {type(algo).__name__} is not fitted. Call fit(trainset) first.")
-    data = algo._data if isinstance(algo, Model) else ArrayTrainset.of(algo.trainset)
+    data = algo._fitted_data if isinstance(algo, Model) else ArrayTrainset.of(algo.trainset)
     rows = [
         (u, i, 1, None) for u, i, r in as_testset(testset) if threshold is None or r >= threshold
     ]

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from surprise import Dataset, Trainset
 
+from ..data.dataset import KeepsTimes
 from ..data.table import Table
 from ..parameters import fraction, integer, optional
 
@@ -32,8 +33,9 @@ class TimeSplit:
         return self.n_splits
 
     def split(self, data: Dataset) -> Iterator[tuple[Trainset, list]]:
+        timed = KeepsTimes(data.reader)  # a stock dataset would drop them
         for train, test in self.split_raw(data):
-            yield data.construct_trainset(train), data.construct_testset(test)
+            yield timed.construct_trainset(train), timed.construct_testset(test)
 
     def split_raw(self, data: Dataset) -> Iterator[tuple[list, list]]:
         rows = list(data.raw_ratings)

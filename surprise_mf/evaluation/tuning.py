@@ -13,10 +13,10 @@ from surprise.utils import get_rng
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..models.calibration import Calibrated
-from ..parameters import fraction, integer, is_integer, optional
+from ..parameters import fraction, integer, is_integer, optional, requiring
 from .ranges import DEFAULT_TRIALS, built_in_ranges, draw_candidates
 from .split import TimeSplit
-from .validation import ERROR_MEASURES, checked_measures, evaluate_all
+from .validation import ERROR_MEASURES, check_dataset, checked_measures, evaluate_all
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,6 +87,10 @@ def tune(
     )
     optional(integer(1))("n_iter", n_iter)
     fraction("test_size", test_size)
+    check_dataset("data", data)
+    optional(requiring("a dict", lambda grid: isinstance(grid, Mapping)))("param_grid", param_grid)
+    if both := set(param_grid or {}) & set(fixed or {}):
+        raise ValueError(f"{', '.join(both)} cannot be both searched and fixed.")
     rng, fixed = get_rng(random_state), dict(fixed or {})
     searched, held = _hold_out(data, cv, test_size, rng)
     search_data = ArrayDataset(Table.from_raw_ratings(searched), data.reader.rating_scale)
@@ -102,6 +106,7 @@ def tune(
     if "random_state" in inspect.signature(algo_class).parameters:
         fixed.setdefault("random_state", int(rng.randint(2**31)))
     algos = [algo_class(**fixed | candidate) for candidate in candidates]
+    cv = 3 if cv is None else cv
     if is_integer(cv):
         integer(2, len(searched))("cv", cv)
         cv = KFold(cv, random_state=rng)

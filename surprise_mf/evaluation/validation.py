@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from surprise import AlgoBase, Dataset, Trainset, accuracy
 from surprise.model_selection.split import get_cv
 
-from ..parameters import one_of
+from ..parameters import one_of, requiring
 from .ranking import RANKING_MEASURES, ranking_metrics
 
 ERROR_MEASURES = ("rmse", "mae", "mse")  # lower is better
 MEASURES = (*ERROR_MEASURES, "fcp", *RANKING_MEASURES)
+
+check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))
 
 
 def checked_measures(measures: str | Sequence[str]) -> list[str]:
@@ -84,6 +86,8 @@ def cross_validate_ranking(
     verbose: bool = False,
 ) -> dict[str, NDArray]:
     """Like Surprise's `cross_validate`, for the measures of `ranking_metrics` and its own."""
+    requiring("a model, such as IALS()", lambda value: isinstance(value, AlgoBase))("algo", algo)
+    check_dataset("data", data)
     folds = get_cv(cv).split(data)
     (results,) = evaluate_all([algo], folds, checked_measures(measures), k, threshold, n_jobs)
     if verbose:

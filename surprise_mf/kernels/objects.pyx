@@ -60,10 +60,17 @@ cdef inline void prefetch_fields(list rows, Py_ssize_t k) noexcept:
                 prefetch(PyTuple_GET_ITEM(<object>row, field))
 
 
-cdef inline double time_of(rating, stamp) except? -1:
-    if stamp is not None:
-        return float(stamp)
+cdef inline double time_on(rating) noexcept:
     return (<TimedRating>rating).timestamp if type(rating) is TimedRating else NAN
+
+
+cdef inline double time_of(rating, stamp, read_date) except? -1:
+    if stamp is None:
+        return time_on(rating)
+    try:
+        return float(stamp)
+    except (TypeError, ValueError):
+        return read_date(stamp)
 
 
 cdef inline int code_of(dict index, raw) except -1:
@@ -114,7 +121,7 @@ def read_ur(ur, Py_ssize_t n_users):
     return result
 
 
-def read_raw_ratings(list rows):
+def read_raw_ratings(list rows, read_date):
     """(user, item, rating, time) tuples as two id dicts and four arrays. No time is NaN."""
     cdef dict user_index = {}, item_index = {}
     cdef Py_ssize_t k, count = len(rows)
@@ -125,7 +132,7 @@ def read_raw_ratings(list rows):
         prefetch_fields(rows, k)
         uid, iid, rating, stamp = rows[k]
         users[k], items[k] = code_of(user_index, uid), code_of(item_index, iid)
-        ratings[k], times[k] = rating, time_of(rating, stamp)
+        ratings[k], times[k] = rating, time_of(rating, stamp, read_date)
     return user_index, item_index, *arrays
 
 
@@ -149,15 +156,17 @@ def make_raw_ratings(
     return rows
 
 
-def make_testset(list rows):
+def make_testset(list rows, read_date):
     """Drops the fourth field of raw ratings, whose time moves onto the rating."""
     cdef Py_ssize_t k
+    cdef double time
     cdef list testset = []
     for k in range(len(rows)):
         prefetch_fields(rows, k)
         uid, iid, rating, stamp = rows[k]
-        if stamp is not None and time_of(rating, stamp) != time_of(rating, None):
-            rating = timed_rating(rating, time_of(rating, stamp))
+        time = time_of(rating, stamp, read_date)
+        if not isnan(time) and time != time_on(rating):
+            rating = timed_rating(rating, time)
         testset.append(untracked((uid, iid, rating)))
     return testset
 
@@ -174,7 +183,7 @@ def read_testset(list rows, user_ids, item_ids):
         prefetch_fields(rows, k)
         uid, iid, rating = rows[k]
         users[k], items[k] = find(user_index, uid, find_user), find(item_index, iid, find_item)
-        times[k] = time_of(rating, None)
+        times[k] = time_on(rating)
     return arrays
 
 

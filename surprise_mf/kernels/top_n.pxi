@@ -35,6 +35,12 @@ cdef void sink_top(Shortlist heap) noexcept nogil:
         parent, child = child, 2 * child + 1
 
 
+cdef inline void offer(Shortlist heap, int item, double score) noexcept nogil:
+    if score > heap.scores[0]:
+        heap.scores[0], heap.items[0] = score, item
+        sink_top(heap)
+
+
 cdef void sort_best_first(Shortlist heap) noexcept nogil:
     while heap.room > 1:
         heap.room -= 1
@@ -58,6 +64,8 @@ cdef class Catalogue:
         self.dim = self.vectors.shape[1]
         if self.biases.shape[0] != self.vectors.shape[0]:
             raise ValueError("bi does not have one row per item")
+        if self.candidates.shape[0] and candidates[len(candidates) - 1] >= len(vectors):
+            raise ValueError("qi does not have one row per item")
         if many_users and self.dim:
             self.transpose()
 
@@ -77,15 +85,19 @@ cdef class Catalogue:
                 self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
                 self.largest_bias = max(self.largest_bias, fabs(lane[dim * wide]))
 
-    cdef inline void offer(
-        self, int item, const real* user, double level, Shortlist heap
+    cdef inline double score(self, size item, const real* user, double level) noexcept nogil:
+        cdef const real* vector = &self.vectors[item, 0] if self.dim else NULL
+        return level + self.biases[item] + dot_reals(user, vector, self.dim)
+
+    cdef void scan(
+        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
     ) noexcept nogil:
-        cdef double score = level + self.biases[item]
-        if self.dim:
-            score += dot_reals(user, &self.vectors[item, 0], self.dim)
-        if score > heap.scores[0]:
-            heap.scores[0], heap.items[0] = score, item
-            sink_top(heap)
+        cdef size c
+        cdef double score
+        for c in range(self.candidates.shape[0]):
+            score = self.score(self.candidates[c], user, level)
+            if score > heap.scores[0] and not hidden[self.candidates[c]] & bit:
+                offer(heap, self.candidates[c], score)
 
     cdef void screen(
         self, const real* users, const double* levels, size count, const uint64_t* hidden,
@@ -129,7 +141,8 @@ cdef class Catalogue:
                         c = first + lowest_bit(reaching)
                         reaching &= reaching - 1
                         if c < total and not hidden[self.candidates[c]] >> u & 1:
-                            self.offer(self.candidates[c], users + u * dim, levels[u], heaps[u])
+                            c = self.candidates[c]
+                            offer(heaps[u], c, self.score(c, users + u * dim, levels[u]))
                             bounds[u] = heaps[u].scores[0] - margins[u]
 
     def rank(
@@ -167,12 +180,10 @@ cdef class Catalogue:
                     self.screen(group, &levels[first], count, hidden, heaps, columns)
                 else:
                     for u in range(count):
-                        for k in range(self.candidates.shape[0]):
-                            if not hidden[self.candidates[k]] >> u & 1:
-                                self.offer(
-                                    self.candidates[k], group + u * self.dim,
-                                    levels[first + u], heaps[u],
-                                )
+                        self.scan(
+                            group + u * self.dim, levels[first + u], hidden, <uint64_t>1 << u,
+                            heaps[u],
+                        )
                 for u in range(count):
                     sort_best_first(heaps[u])
                 for k in range(starts[first], starts[first + count]):

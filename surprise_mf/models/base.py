@@ -80,6 +80,12 @@ class Model(AlgoBase):
         if self.n_factors == 0 and not self.biased:
             raise ValueError("n_factors must be at least 1 in a model without biases.")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Surprise's users assign factors of their own, in whatever form.
+        if name in ("pu", "qi", "bu", "bi") and self._fitted is not None:
+            value = np.asarray(value, self.qi.dtype, order="C")
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict:
         return vars(self) | {"_room": {}}
 
@@ -178,7 +184,7 @@ class Model(AlgoBase):
     # Prediction
 
     @property
-    def _data(self) -> ArrayTrainset:
+    def _fitted_data(self) -> ArrayTrainset:
         if self._fitted is None:
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted. Call fit(trainset) first."
@@ -206,7 +212,7 @@ class Model(AlgoBase):
 
     def estimate(self, u: Any, i: Any) -> float | tuple[float, dict]:
         """The estimate for inner ids, as in Surprise."""
-        data = self._data
+        data = self._fitted_data
         if not (type(u) is type(i) is int and 0 <= u < len(self.bu) and 0 <= i < len(self.bi)):
             u, i = (u if data.knows_user(u) else UNKNOWN), (i if data.knows_item(i) else UNKNOWN)
         if self._timed:
@@ -235,7 +241,7 @@ class Model(AlgoBase):
         timestamp: Any = None,
     ) -> Prediction:
         """As in Surprise. `timestamp` is Unix seconds or a date; by default, that of `r_ui`."""
-        user_ids, item_ids = self._data.ids
+        user_ids, item_ids = self._fitted_data.ids
         u, i = user_ids.find(uid), item_ids.find(iid)
         token = None
         if self._timed:
@@ -267,7 +273,7 @@ class Model(AlgoBase):
 
     def test(self, testset: Iterable, verbose: bool = False) -> list[Prediction]:
         """`predict` for each (user, item, rating), in one batch."""
-        ids = self._data.ids
+        ids = self._fitted_data.ids
         if verbose or self._is_customized():
             return AlgoBase.test(self, testset, verbose)
         rows = as_testset(testset)

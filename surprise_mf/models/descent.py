@@ -20,6 +20,7 @@ from .population import PopulationPrior
 Steps = dict[str, dict[str, float]]
 
 _RESTARTS = 12
+_MAX_REACH = 0.4
 _SAFE_BIAS_RATE = 0.005
 
 
@@ -103,12 +104,14 @@ class Descent(PopulationPrior):
 
     def _train(self, data: ArrayTrainset, team: Team) -> None:
         rates = asked = {term: self._setting("lr", term) for term in self._terms(data)}
-        for _ in range(_RESTARTS + 1):
+        for attempt in range(_RESTARTS + 1):
             try:
                 self._train_at(rates, data, team)
                 break
             except _Diverged:
-                rates = {term: rate / 4 for term, rate in rates.items()}
+                # Rates that suit ratings of spread 1 are too large in proportion to the spread.
+                cut = 4 if attempt else max(4, self._spread)
+                rates = {term: rate / cut for term, rate in rates.items()}
                 # Large ratings upset the factors alone. Biases must still be able to reach them.
                 for term in {"bu", "bi"} & set(rates):
                     safe = _SAFE_BIAS_RATE / (1 + self._setting("reg", term))
@@ -145,15 +148,17 @@ class Descent(PopulationPrior):
                 "leaves none to validate or to train on. Change it, or turn early_stopping off."
             )
         is_held = rng.permutation(data.n_ratings) < n_held
-        rows = data.table.by_user(np.arange(data.n_ratings, dtype=np.intc)).values
+        rows = data.table.order_by_user()
         held = data.table.select(rows[is_held])
         rest = ArrayTrainset(data.table.select(rows[~is_held]), data.rating_scale)
         run, errors = self._start(rest, team, rng), self.validation_history
         for _ in self._descend(run, rates, rest, team, self.n_epochs):
             run.settle()
-            estimates = self._scores(held.users, held.items, held.times).clip(*data.rating_scale)
+            estimates = self._scores(held.users, held.items, held.times)
             errors.append(float(np.sqrt(np.mean((estimates - held.ratings) ** 2))))
-            if len(errors) - np.argmin(errors) > self.patience:
+            # Without biases, the error stays flat for many epochs before it falls.
+            has_started = self.biased or min(errors) < self._spread
+            if has_started and len(errors) - np.argmin(errors) > self.patience:
                 break
         return int(np.argmin(errors)) + 1 if errors else 0
 
@@ -167,14 +172,10 @@ class Descent(PopulationPrior):
         constant = self._spread**2 + (self._global_mean - self._mean) ** 2
         ceiling = data.n_ratings * (4 * constant + 100 * start**2)
         parts = [
-            (self._setting("reg", term), rows[first:last], counts[first:last])
+            (term, rows[first:last], counts[first:last])
             for term, (rows, counts) in run.penalized.items()
             for first, last in row_spans(len(rows), rows.shape[1])
         ]
-
-        def penalty(weight: float, rows: NDArray, counts: NDArray) -> float:
-            return weight * kernels.weighted_squares(rows, counts)
-
         weigher = team if len(parts) > len(run.penalized) else Team(1)
         for epoch in self._epochs(n_epochs):
             steps: Steps = defaultdict(lambda: {"rate": 0.0, "keep": 1.0})
@@ -182,8 +183,19 @@ class Descent(PopulationPrior):
                 rate *= self.lr_decay**epoch
                 steps[term] = {"rate": rate, "keep": 1 - rate * self._setting("reg", term)}
             errors = run.epoch(steps)
-            loss = errors + sum(weigher.map(penalty, parts))
-            if not (errors <= ceiling and np.isfinite(loss)):
+            squares = dict.fromkeys(run.penalized, 0.0)
+            totals = weigher.map(kernels.weighted_squares, [part[1:] for part in parts])
+            for (term, *_), total in zip(parts, totals, strict=True):
+                squares[term] += total
+            loss = errors + sum(self._setting("reg", term) * squares[term] for term in squares)
+            # The share of an error that one step of the factors removes. Where it is large and yet
+            # the errors stay large, the factors swing about without settling.
+            reach = (rates["pu"] + rates.get("yj", 0)) * squares["qi"] + rates["qi"] * squares["pu"]
+            swings = (
+                reach > _MAX_REACH * data.n_ratings
+                and errors > data.n_ratings * self._spread**2 / 2
+            )
+            if not (errors <= ceiling and np.isfinite(loss)) or (swings and epoch == n_epochs - 1):
                 raise _Diverged
             yield loss
             if self.tol is not None and loss < self.tol:

@@ -64,7 +64,7 @@ class Explanation:
 
 def explain(model: "Model", uid: Hashable, iid: Hashable) -> Explanation:
     u, i = known(model, USERS, uid), known(model, ITEMS, iid)
-    history = model._data.history(USERS, u)
+    history = model._fitted_data.history(USERS, u)
     items, totals, repeats = merged(*history)
     ratings, score = totals / repeats, model._scores(np.array([u]), np.array([i])).item()
     baseline = model._mean + model.bi.item(i)
@@ -81,7 +81,7 @@ def explain(model: "Model", uid: Hashable, iid: Hashable) -> Explanation:
         values = (
             similarities * (ratings - level - model.bi[items]) / (np.abs(similarities).sum() or 1)
         )
-    raw_ids = model._data.ids[ITEMS].raw
+    raw_ids = model._fitted_data.ids[ITEMS].raw
     iids = [raw_ids[j] for j in items.tolist()]
     contributions = sorted(zip(iids, values.tolist(), strict=True), key=lambda pair: -pair[1])
     remainder = float(score - baseline - values.sum())

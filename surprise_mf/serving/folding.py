@@ -1,13 +1,13 @@
 """Adds ratings to a fitted model by solving one row again."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.growing import GrowingTrainset
+from ..data.growing import Changes, GrowingTrainset
 from ..data.ids import UNKNOWN
 from ..data.trainset import SIDE_NAMES, USERS, warn_outside_scale
 from ..limits import MAX_RATING
@@ -78,11 +78,11 @@ def _make_room(model: "Model", side: int, size: int) -> None:
             setattr(model, name, room[:size])
 
 
-def _checked_pairs(ratings: Iterable, kind: str) -> list[tuple[Hashable, float]]:
+def _checked_pairs(ratings: Any, kind: str) -> list[tuple[Hashable, float]]:
     try:
         pairs = [
             (raw, rating)
-            for raw, rating in (ratings.items() if isinstance(ratings, Mapping) else ratings)
+            for raw, rating in (ratings.items() if hasattr(ratings, "items") else ratings)
         ]
     except (TypeError, ValueError):
         raise ValueError(f"ratings must be a list of ({kind}, rating) pairs.") from None
@@ -98,13 +98,14 @@ def _checked_pairs(ratings: Iterable, kind: str) -> list[tuple[Hashable, float]]
 
 
 def fold_in(model: "Model", side: int, raw: Hashable, ratings: Iterable) -> list:
-    data, kind = model._data, SIDE_NAMES[1 - side]
-    row, new, unknown = data.ids[side].find(raw), {}, []
+    data, kind = model._fitted_data, SIDE_NAMES[1 - side]
+    row, unknown = data.ids[side].find(raw), []
+    new: Changes = {}
     for other_raw, rating in _checked_pairs(ratings, kind):
         if (other := data.ids[1 - side].find(other_raw)) == UNKNOWN:
             unknown.append(other_raw)
         else:
-            new[other] = float(rating)
+            new.setdefault(other, []).append(float(rating))
     if not new:
         raise ValueError(
             f"The model knows none of these {kind}s: {unknown[:10]}. Nothing was changed."
@@ -114,7 +115,9 @@ def fold_in(model: "Model", side: int, raw: Hashable, ratings: Iterable) -> list
             f"Left out {len(unknown)} {kind}(s) that the model has never seen: {unknown[:10]}."
         )
         warnings.warn(message, stacklevel=3)
-    warn_outside_scale(min(new.values()), max(new.values()), data.rating_scale, stacklevel=4)
+    warn_outside_scale(
+        min(map(min, new.values())), max(map(max, new.values())), data.rating_scale, stacklevel=4
+    )
 
     # Until now the trainset and the arrays may be shared with the caller or with copies.
     if not model._room or not isinstance(data, GrowingTrainset):

@@ -1,5 +1,6 @@
 """Top-N lists and nearest neighbours."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +58,14 @@ def _id_list(name: str, raws: Iterable) -> list:
     return list(raws)
 
 
+def _known_items(name: str, raws: Iterable, ids: Ids) -> NDArray:
+    raws = _id_list(name, raws)
+    found = ids.find_all(raws)
+    if raws and found.max() == UNKNOWN:
+        warnings.warn(f"The model knows no item in {name}: {raws[:3]}.", stacklevel=4)
+    return found[found >= 0]
+
+
 def _id_column(raws: list, places: NDArray) -> Any:
     import pandas as pd
 
@@ -77,16 +86,16 @@ class Offer:
         exclude: Iterable | None = None,
         timestamp: Any = None,
     ) -> None:
-        self.model, self.data, self.include_seen = model, model._data, include_seen
+        self.model, self.data, self.include_seen = model, model._fitted_data, include_seen
         _check_count("n", n)
         item_ids = self.data.ids[ITEMS]
         if candidates is None:
             self.items = np.arange(len(item_ids), dtype=np.intc)
         else:
-            found = item_ids.find_all(_id_list("candidates", candidates))
-            self.items = np.unique(found[found >= 0])
+            found = _known_items("candidates", candidates, item_ids)
+            self.items = np.unique(found)
         if exclude is not None:
-            excluded = item_ids.find_all(_id_list("exclude", exclude))
+            excluded = _known_items("exclude", exclude, item_ids)
             self.items = self.items[~np.isin(self.items, excluded)]
         self.n, self.time = min(n, len(self.items)), to_seconds(timestamp)
 
@@ -162,7 +171,7 @@ def cosines(vectors: NDArray, target: NDArray) -> NDArray:
 
 
 def nearest(model: "Model", side: int, row: int, n: int) -> tuple[NDArray, NDArray]:
-    count = len(model._data.ids[side])
+    count = len(model._fitted_data.ids[side])
     _check_count("n", n)
     integer(0, count - 1)(f"An inner {SIDE_NAMES[side]} id", row)
     vectors = model.qi if side == ITEMS else model._user_vector(slice(None))
@@ -170,11 +179,13 @@ def nearest(model: "Model", side: int, row: int, n: int) -> tuple[NDArray, NDArr
 
 
 def known(model: "Model", side: int, raw: Hashable) -> int:
-    row = model._data.ids[side].find(raw)
+    row = model._fitted_data.ids[side].find(raw)
     if row == UNKNOWN:
         raise ValueError(f"The model has never seen {SIDE_NAMES[side]} {raw!r}.")
     return row
 
 
 def similar(model: "Model", side: int, raw: Hashable, n: int) -> list[tuple[Hashable, float]]:
-    return _as_pairs(model._data.ids[side], *nearest(model, side, known(model, side, raw), n))
+    return _as_pairs(
+        model._fitted_data.ids[side], *nearest(model, side, known(model, side, raw), n)
+    )

@@ -66,7 +66,7 @@ def _check_arrays(model: "Model", data: ArrayTrainset, arrays: Any) -> dict[str,
 
 
 def save(model: "Model", path: str | os.PathLike) -> None:
-    data = model._data
+    data = model._fitted_data
     if model._is_customized():
         raise TypeError(
             f"{type(model).__name__} predicts with its own code, which a model file cannot hold. "
