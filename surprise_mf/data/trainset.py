@@ -14,7 +14,7 @@ from ..kernels import objects, sorting
 from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
-from .table import Table, as_triples, narrowed
+from .table import Table, as_triples
 
 USERS, ITEMS = 0, 1  # the two sides
 SIDE_NAMES = "user", "item"
@@ -67,7 +67,7 @@ class ArrayTrainset(Trainset):
                 "The trainset's ratings, ids, n_users and n_items disagree. Build it again from a "
                 "Dataset, and use fold_in to add users or items to a fitted model."
             )
-        rows = Rows(starts, items, narrowed(ratings, np.float32))
+        rows = Rows(starts, items, ratings)
         if isinstance(trainset, ArrayTrainset) and all(map(np.array_equal, rows, trainset.by_user)):
             return trainset.snapshot()  # which has the times
         return cls.from_rows(ids, rows, trainset.rating_scale)

@@ -61,7 +61,7 @@ cdef class HalfSweep:
             neighbours[k] = fixed + columns[k] * width
         if row.far:
             # The head of the next row arrives while this one is solved.
-            for k in range(first + count, min(first + count + 2 * AHEAD, self.columns.shape[0])):
+            for k in range(first + count, min(first + count + AHEAD, self.columns.shape[0])):
                 prefetch_row(fixed + self.columns[k] * width, width)
         if self.implicit:
             for k in range(count):

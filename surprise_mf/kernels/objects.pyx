@@ -87,17 +87,20 @@ cdef inline int find(dict index, raw, missed) except -2:
     return <object>found if found != NULL else missed(raw)
 
 
-def read_ur(ur, Py_ssize_t n_users):
-    """A stock trainset's `ur` as (starts, items, ratings)."""
+def read_ur(ur, Py_ssize_t n_users, bint wide=False):
+    """A stock trainset's `ur` as (starts, items, ratings), in float32 if that loses nothing."""
     cdef list rows = [], row
     for u in range(n_users):
         entry = ur.get(u, ())
         rows.append(entry if type(entry) is list else list(entry))
     starts = np.zeros(n_users + 1, np.int64)
     starts[1:] = np.cumsum([len(row) for row in rows])
-    result = starts, np.empty(starts[n_users], np.intc), np.empty(starts[n_users])
+    values = np.empty(starts[n_users], np.float64 if wide else np.float32)
+    result = starts, np.empty(starts[n_users], np.intc), values
     cdef int[::1] items = result[1]
-    cdef double[::1] ratings = result[2]
+    cdef double[::1] doubles = values if wide else None
+    cdef float[::1] floats = None if wide else values
+    cdef double rating
     # Pairs lie all over memory. Each waits in this queue while it, and then its rating, arrives.
     cdef PyObject* queue[64]
     cdef PyObject* pair
@@ -117,7 +120,13 @@ def read_ur(ur, Py_ssize_t n_users):
                 prefetch(PyTuple_GET_ITEM(<object>pair, 1))
                 prefetch(<char*>PyTuple_GET_ITEM(<object>pair, 1) + 16)
         if k >= 63:
-            items[k - 63], ratings[k - 63] = <object>queue[(k - 63) & 63]
+            items[k - 63], rating = <object>queue[(k - 63) & 63]
+            if wide:
+                doubles[k - 63] = rating
+            elif <float>rating == rating:
+                floats[k - 63] = rating
+            else:
+                return read_ur(ur, n_users, True)
     return result
 
 

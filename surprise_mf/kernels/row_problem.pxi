@@ -49,9 +49,9 @@ cdef inline void add_four(vec* out, const real* scales, const vec** y, size widt
 
 cdef inline void prefetch_four(const Row* row, size k, size width) noexcept nogil:
     cdef size j
-    if row.far and k + 2 * AHEAD < row.count:
+    if row.far and k + AHEAD < row.count:
         for j in range(4):
-            prefetch_row(row.neighbours[k + 2 * AHEAD + j], width)
+            prefetch_row(row.neighbours[k + AHEAD + j], width)
 
 
 cdef inline void pull_sized(

@@ -208,8 +208,10 @@ cdef inline double descend_unrolled(Descent d, Ratings r, bint in_order, size wi
         return descend(d, r, in_order, 2)
     if width == 4:
         return descend(d, r, in_order, 4)
-    if width == 7:
-        return descend(d, r, in_order, 7)
+    if width * LANES == 64:
+        return descend(d, r, in_order, 64 // LANES)
+    if width * LANES == 112:  # Surprise's 100 factors
+        return descend(d, r, in_order, 112 // LANES)
     return descend(d, r, in_order, width)
 
 

@@ -24,7 +24,7 @@ ctypedef Py_ssize_t size
 cdef enum:
     LINE = 64  # bytes in a cache line
     TILE = 8  # rows in one call of add_product
-    AHEAD = 8  # how many ratings ahead rows are prefetched
+    AHEAD = 16  # how many ratings ahead rows are prefetched
 
 
 cdef class Scratch:

@@ -174,7 +174,7 @@ class Descent(PopulationPrior):
         parts = [
             (term, rows[first:last], counts[first:last])
             for term, (rows, counts) in run.penalized.items()
-            for first, last in row_spans(len(rows), rows.shape[1])
+            for first, last in row_spans(len(rows), 8 * rows.shape[1])
         ]
         weigher = team if len(parts) > len(run.penalized) else Team(1)
         for epoch in self._epochs(n_epochs):
