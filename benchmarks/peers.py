@@ -75,7 +75,7 @@ def cornac(ours: Any, fold: Fold) -> Peer:
 def cmfrec(ours: Any, fold: Fold) -> Peer:
     from cmfrec import CMF
 
-    matrix = fold.matrix.tocoo()
+    matrix, penalty = fold.matrix.tocoo(), 0.8 * chance_level(fold.trainset())
     settings = {
         "use_cg": True,
         "finalize_chol": False,
@@ -84,7 +84,7 @@ def cmfrec(ours: Any, fold: Fold) -> Peer:
     }
     seconds, model = _quietly(
         lambda: CMF(
-            k=ours.n_factors, niter=ours.n_epochs, lambda_=15.0, nthreads=THREADS, **settings
+            k=ours.n_factors, niter=ours.n_epochs, lambda_=penalty, nthreads=THREADS, **settings
         ).fit(matrix)
     )
     scored = fold.model_of(model.A_, model.B_, model.user_bias_, model.item_bias_)
@@ -128,6 +128,7 @@ def irspack(ours: Any, fold: Fold) -> Peer:
     from irspack import IALSRecommender
 
     settings = {"alpha0": 1.0, "reg": _ials_penalty(fold), "nu": 0.0, "n_threads": THREADS}
+    settings["loss_type"] = "ORIGINAL"  # the objective that implicit and we minimise
     settings["solver_type"] = "CHOLESKY" if ours.solver == "cholesky" else "CG"
     matrix = fold.matrix
     seconds, model = _quietly(

@@ -279,9 +279,8 @@ class Model(AlgoBase):
         rows = as_testset(testset)
         users, items, times = objects.read_testset(rows, *ids)
         estimates, details = self._present(users, items, self._scores(users, items, times))
-        impossible = np.flatnonzero((users < 0) | (items < 0))[
-            : 0 if self.biased or details else None
-        ]
+        always_possible = self.biased or bool(details)
+        impossible = np.flatnonzero(((users < 0) | (items < 0)) & (not always_possible))
         estimates[impossible] = self.default_prediction()
         estimates = estimates.clip(*self._clip_range())
         predictions = objects.make_predictions(Prediction, rows, estimates, details)

@@ -58,11 +58,8 @@ class _ImplicitALS(Calibrated):
         by_user = by_user._replace(values=self._strengths(by_user.values)).astype(self.dtype)
         typical = np.abs(by_user.values).mean(dtype=float)
         self._alpha = float(1 / typical if self.alpha is None else self.alpha)
-        ridge = (
-            0.45 * (1 + self._alpha * typical) * chance_level(data)
-            if self.reg_row is None
-            else self.reg_row
-        )
+        suited = 0.45 * (1 + self._alpha * typical) * chance_level(data)
+        ridge = suited if self.reg_row is None else self.reg_row
         rows = by_user, by_user.transpose(data.n_items)
         f, sides = self.n_factors, self._start(data, team, 0.1 / self.n_factors**0.5)
         ridges = widened(np.full((f, 2), [ridge, self.reg_all]).T, sides[USERS])

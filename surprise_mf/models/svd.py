@@ -1,102 +1,48 @@
 """MF and SVD."""
 
 from dataclasses import dataclass
-from itertools import pairwise, product
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.rows import Rows
 from ..data.trainset import ArrayTrainset
-from ..kernels import numeric, sorting
-from ..kernels.threads import Team, even_spans, rating_spans
+from ..kernels import numeric
+from ..kernels.threads import Team, rating_spans
 from .base import Seed
 from .descent import Descent, Run, Steps
-
-Block = tuple[NDArray, NDArray, NDArray]  # users, items and ratings
-
-
-def _grid(
-    rows: Rows, item_counts: NDArray, team: Team
-) -> tuple[list[list[Block]], list[tuple[int, int]]]:
-    """A square grid of user by item blocks, whose size the data alone decides; its item ranges."""
-    # Finer grids admit more threads, but fetch each user's row more often.
-    side = 2 * int(
-        np.clip(
-            min(np.sqrt(len(rows.values) / 1e5), len(rows.values) / rows.n_rows / 16) / 2, 2, 16
-        )
-    )
-
-    def padded_spans(ends: NDArray) -> list[tuple[int, int]]:
-        return (even_spans(ends, side) + [(0, 0)] * side)[:side]
-
-    item_spans = padded_spans(np.append(0, item_counts.cumsum()))
-    block_of_item = np.repeat(np.arange(side, dtype=np.intc), np.diff(item_spans).ravel())
-    out = np.empty_like(rows.columns), np.empty_like(rows.columns), np.empty_like(rows.values)
-
-    def deal(start: int, stop: int) -> list[Block]:
-        bounds = sorting.deal_into_blocks(rows, rows.values, start, stop, block_of_item, side, *out)
-        blocks = [(out[0][a:b], out[1][a:b], out[2][a:b]) for a, b in pairwise(bounds)]
-        for (_, items, _), (first_item, _) in zip(blocks, item_spans, strict=True):
-            items -= first_item
-        return blocks
-
-    return team.map(deal, padded_spans(rows.starts)), item_spans
+from .grid import Block, Grid
 
 
 class _PlainDescent(Descent):
     _q_follows_new_p = False
 
     def _start(self, data: ArrayTrainset, team: Team, rng: np.random.RandomState) -> Run:
-        (pu, qi, bu, bi), penalized = self._start_core(
-            data, rng, None if self.n_threads == 1 else team
-        )
+        in_order = self.n_threads == 1
+        (pu, qi, bu, bi), penalized = self._start_core(data, rng, None if in_order else team)
         rows, kernels = data.by_user.astype(self.dtype), numeric(self.qi.dtype)
+        modes = self._q_follows_new_p, in_order
 
-        def descend(block: Block, steps: Steps, qi: NDArray, bi: NDArray) -> float:
-            return kernels.sgd_pass(
-                *block,
-                self._mean,
-                steps,
-                self._q_follows_new_p,
-                self.n_threads == 1,
-                pu,
-                qi,
-                bu,
-                bi,
-            )
+        def descend(steps: Steps, block: Block, qi: NDArray, bi: NDArray) -> float:
+            return kernels.sgd_pass(*block, self._mean, steps, *modes, pu, qi, bu, bi)
 
-        if self.n_threads == 1:
+        if in_order:
             users = data.table.users if rows.columns is data.table.items else rows.owners()
-            parts = [
-                slice(*rows.starts[list(span)]) for span in rating_spans(rows.starts, pu.shape[1])
-            ]
+            spans = rating_spans(rows.starts, pu.shape[1])
+            parts = [slice(rows.starts[first], rows.starts[last]) for first, last in spans]
             blocks = [(users[part], rows.columns[part], rows.values[part]) for part in parts]
-            return Run(lambda steps: sum(descend(b, steps, qi, bi) for b in blocks), penalized)
+            return Run(lambda steps: sum(descend(steps, b, qi, bi) for b in blocks), penalized)
 
-        if data.n_ratings * (pu.shape[1] + 50) < 5e6:
-            team = Team(1)  # waking a thread would take longer than a block
-        grid, item_spans = _grid(rows, data.item_counts, team)
-        side = len(grid)
-
-        def visit(shift: int, row: int, steps: Steps) -> float:
-            # Blocks of one shift share no user and no item. This one follows two of the last shift.
-            if shift:
-                team.wait_for((shift - 1) * side + row)
-                team.wait_for((shift - 1) * side + (row + 1) % side)
-            column = (row + shift) % side
-            items = slice(*item_spans[column])
+        def visit(steps: Steps, block: Block, items: slice) -> float:
             own_biases = bi[items].copy()  # threads would otherwise share cache lines
-            errors = descend(grid[row][column], steps, qi[items], own_biases)
+            errors = descend(steps, block, qi[items], own_biases)
             bi[items] = own_biases
             return errors
 
-        def epoch(steps: Steps) -> float:
-            return sum(
-                team.map(visit, [(*cell, steps) for cell in product(range(side), repeat=2)], side)
-            )
-
-        return Run(epoch, penalized)
+        # On little data, waking a thread would take longer than a block.
+        is_small = data.n_ratings * (pu.shape[1] + 50) < 5e6
+        grid = Grid(rows, data.item_counts, Team(1) if is_small else team)
+        return Run(lambda steps: grid.total(partial(visit, steps)), penalized)
 
 
 @dataclass(eq=False)
