@@ -13,6 +13,7 @@ from surprise.model_selection import GridSearchCV, train_test_split
 
 import surprise_mf
 from surprise_mf import MF, SVD, SVDpp, load_ratings, make_ratings
+from surprise_mf.data.trainset import ArrayTrainset
 
 OWN_RATES = {"lr_bu": 0.01, "lr_qi": 0.002, "reg_bi": 0.3, "reg_pu": 0.1, "init_mean": 0.05}
 
@@ -90,8 +91,18 @@ def test_blocks_reach_the_accuracy_of_one_thread():
     assert rmse(shared, testset) == pytest.approx(rmse(alone, testset), abs=0.01)
 
 
-def test_blocks_visit_every_rating_once():
-    trainset = make_ratings(1500, 600, 100_000).build_full_trainset()
+def test_blocks_stay_accurate_on_few_items():
+    table = make_ratings(40_000, 40, 600_000).build_full_trainset().table
+    trainset = ArrayTrainset(table.select(np.arange(5000, 600_000)), (1, 5))
+    testset = [row[:3] for row in table.select(np.arange(5000)).to_raw_ratings()]
+    alone, two, three = (MF(20, 10, random_state=0, n_threads=n).fit(trainset) for n in (1, 2, 3))
+    assert rmse(two, testset) < rmse(alone, testset) + 0.02
+    assert_array_equal(two.qi, three.qi)
+
+
+@pytest.mark.parametrize("shape", [(1500, 600, 100_000), (20_000, 15, 200_000)])
+def test_blocks_visit_every_rating_once(shape):
+    trainset = make_ratings(*shape).build_full_trainset()
     still = SVD(0, 1, lr_all=0, n_threads=2, dtype=np.float64).fit(trainset)
     assert still.loss_history == [
         pytest.approx(sum((r - trainset.global_mean) ** 2 for *_, r in trainset.all_ratings()))
