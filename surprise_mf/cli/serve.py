@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..data.ids import UNKNOWN
 from ..data.titles import read_titles
-from ..data.trainset import ITEMS, USERS
+from ..data.trainset import ITEMS
 from ..models import Model, load
 from ..parameters import integer
 from ..serving.ranking import Offer
@@ -29,7 +29,7 @@ def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
     titles, (user_ids, item_ids) = _titles(arguments.titles, model), model._fitted_data.ids
     uids = arguments.users or user_ids.raw
-    users = model._fitted_data.ids[USERS].find_all(uids)
+    users = user_ids.find_all(uids)
     if unknown := [uid for uid, user in zip(uids, users, strict=True) if user == UNKNOWN]:
         warnings.warn(f"Unknown users get the most rated items: {unknown[:10]}.", stacklevel=1)
     offer = Offer(model, arguments.n, arguments.include_seen, timestamp=arguments.at)

@@ -53,7 +53,8 @@ class GrowingTrainset(ArrayTrainset):
         others, ratings = (
             original.history(side, row) if known else (np.empty(0, np.intc), np.empty(0))
         )
-        return _updated(others, ratings, self._changes[side].get(row, {}))
+        changes = self._changes[side].get(row)
+        return _updated(others, ratings, changes) if changes else (others, ratings)
 
     @cached_property
     def table(self) -> Table:

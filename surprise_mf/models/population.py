@@ -29,10 +29,7 @@ class PopulationPrior(Model):
     def _noise_variance(self) -> float:
         return self._spread**2 / 2
 
-    def _prior_variances(self, side: int) -> NDArray:
-        return self._row_variances[side]
-
     def _row_problem(self, side: int, row: int, others: NDArray, ratings: NDArray) -> RowProblem:
         design, targets = regression(self, side, row, others, ratings)
-        ridge = self._noise_variance() / (self._prior_variances(side) + 1e-6 * self._spread)
+        ridge = self._noise_variance() / (self._row_variances[side] + 1e-6 * self._spread)
         return RowProblem(others, design, 1, targets, np.diag(ridge), ridge * self._row_means[side])
