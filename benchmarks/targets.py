@@ -11,7 +11,7 @@ from surprise.model_selection import KFold, cross_validate, train_test_split
 
 import surprise_mf as mf
 from surprise_mf.data.trainset import ArrayTrainset
-from surprise_mf.models import MODELS
+from surprise_mf.models.registry import MODELS
 
 from . import peers
 from .harness import (
@@ -255,5 +255,6 @@ def serving(data: Path) -> None:
 def time_fold_in(model: Any, iids: list, count: int = 100) -> float:
     ratings = [(iid, model.trainset.rating_scale[1]) for iid in iids]
     return best_time(
-        lambda: [model.fold_in(f"new {len(model.pu)}", ratings) for _ in range(count)], count
+        lambda: [model.fold_in(f"new {model.trainset.n_users}", ratings) for _ in range(count)],
+        count,
     ).seconds

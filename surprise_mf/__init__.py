@@ -1,17 +1,18 @@
 """Fast, accurate matrix factorization for scikit-surprise."""
 
 from .data.generate import make_ratings
-from .data.load import load_ratings
 from .evaluation.ranking import ranking_metrics
 from .evaluation.split import TimeSplit
 from .evaluation.tuning import tune
 from .evaluation.validation import cross_validate_ranking
-from .models import load
+from .io.load import load_ratings
 from .models.als import ALS, ALS1
 from .models.bayesian import BayesianSVD
 from .models.ials import IALS, IALS1
+from .models.mf import MF
 from .models.rank_als import RankALS
-from .models.svd import MF, SVD
+from .models.registry import load
+from .models.svd import SVD
 from .models.svdpp import SVDpp
 from .models.time_svdpp import TimeSVDpp
 

@@ -47,3 +47,11 @@ def optional(check: Check) -> Check:
 
 positive = requiring("a number above 0", lambda value: is_number(value) and value > 0)
 fraction = requiring("a number between 0 and 1", lambda value: is_number(value) and 0 < value < 1)
+flag = one_of(True, False)
+up_to_one = requiring("above 0 and at most 1", lambda value: is_number(value) and 0 < value <= 1)
+
+
+class Implied(float):
+    """A setting that the user did not give, but that reads as a plain number."""
+
+    __slots__ = ()

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from ..evaluation.ranges import Between
-from ..models import MODELS, Model
+import numpy as np
+
+from ..models.base import Model
+from ..models.registry import MODELS
 
 
 class Parser(argparse.ArgumentParser):
@@ -57,7 +59,14 @@ def _range(text: str) -> tuple[str, Any]:
     ends = [_value(end) for end in values.split(":")]
     if len(ends) != 2 or not all(isinstance(end, int | float) and end > 0 for end in ends):
         raise argparse.ArgumentTypeError(f"write LOW:HIGH with two numbers above 0, not {values!r}")
-    return name, Between(*ends)
+    from scipy import stats
+
+    if all(isinstance(end, int) for end in ends):
+        steps, counts = np.unique(
+            np.geomspace(ends[0], ends[1], 1000).round().astype(int), return_counts=True
+        )
+        return name, stats.rv_discrete(values=(steps, counts / 1000))
+    return name, stats.loguniform(*sorted(ends)) if ends[0] != ends[1] else ends[:1]
 
 
 def _column(text: str) -> Any:

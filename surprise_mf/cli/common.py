@@ -11,9 +11,10 @@ from surprise import AlgoBase, Dataset
 from surprise.model_selection import KFold
 
 from ..data.generate import make_ratings
-from ..data.load import load_ratings
 from ..evaluation.split import TimeSplit
-from ..models import ALS, IALS
+from ..io.load import load_ratings
+from ..models.als import ALS
+from ..models.ials import IALS
 from ..parameters import integer
 from .arguments import LOAD_OPTIONS
 from .output import say

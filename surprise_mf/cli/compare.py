@@ -7,17 +7,16 @@ import numpy as np
 import surprise
 
 from ..evaluation.validation import checked_measures, evaluate_all
-from ..models import MODELS
-from ..models.calibration import Calibrated
+from ..models.registry import MODELS
 from .common import build_models, read_data, splitter_for
-from .output import label, print_csv, print_json, print_table
+from .output import label, print_csv, print_json, print_table, write
 
 
 def compare(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
     kinds: list[type] = [kind for group in arguments.models or [] for kind in group]
     ranks_only = summary["all_same"]  # there is no rating to predict
-    kinds = kinds or [k for k in MODELS.values() if issubclass(k, Calibrated) or not ranks_only]
+    kinds = kinds or [k for k in MODELS.values() if k.task == "lists" or not ranks_only]
     named = {kind.__name__: kind for kind in kinds}
     if arguments.stock:
         twins = [name for name in ("SVD", "SVDpp") if name in named] or ["SVD"]
@@ -50,7 +49,7 @@ def compare(arguments: Namespace) -> None:
     elif arguments.format:
         print_csv(list(records[0]), [list(record.values()) for record in records])
     else:
-        print(f"\nMean ± deviation over {arguments.folds} folds; times in seconds per fold\n")
+        write(f"\nMean ± deviation over {arguments.folds} folds; times in seconds per fold\n")
         rows = [
             [
                 r["model"],

@@ -1,14 +1,16 @@
 """Runs a verb, and turns a user's mistake into one line."""
 
 import io
-import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from . import compare, serve, train
 from .arguments import parse
+from .output import write
 
 _VERBS = {
     "compare": compare.compare,
@@ -20,13 +22,17 @@ _VERBS = {
 
 
 def _say(kind: str, message: Any) -> None:
-    print(f"surprise-mf: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    write(f"surprise-mf: {kind}: {' '.join(str(message).splitlines())}", sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
     arguments = parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if argv is None and threading.current_thread() is threading.main_thread():
+        # Unwinding lets a save remove its unfinished file.
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     said = set()
 
     def show_once(message: Warning | str, *details: Any, **more: Any) -> None:
@@ -38,10 +44,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = show_once
             _VERBS[arguments.verb](arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has all it wants. Python would try to flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1

@@ -1,11 +1,13 @@
 """Prints results as a table, CSV or JSON."""
 
 import csv
+import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from ..evaluation.ranking import RANKING_MEASURES
 
@@ -15,13 +17,22 @@ def label(measure: str, k: int) -> str:
     return f"{name}@{k}" if measure in RANKING_MEASURES else name
 
 
+def write(text: str, stream: TextIO | None = None) -> None:
+    """Prints a line. If nobody reads the output any more, the command still finishes its work."""
+    stream = stream or sys.stdout
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(text: str, output_format: str | None) -> None:
     """Prose, which stays out of the way of CSV and JSON."""
-    print(text, file=sys.stderr if output_format else sys.stdout, flush=True)
+    write(text, sys.stderr if output_format else sys.stdout)
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, ensure_ascii=False, default=str))
+    write(json.dumps(document, ensure_ascii=False, default=str))
 
 
 def _as_text(cell: Any) -> Any:
@@ -31,9 +42,10 @@ def _as_text(cell: Any) -> Any:
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(header)
     writer.writerows(map(_as_text, row) for row in rows)
+    write(text.getvalue().removesuffix("\n"))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:
@@ -44,4 +56,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:
     lines = [header, *([shown(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     template = "  ".join(f"{{:<{width}}}" for width in widths)
-    print("\n".join(template.format(*line).rstrip() for line in lines))
+    write("\n".join(template.format(*line).rstrip() for line in lines))

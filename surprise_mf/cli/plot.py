@@ -9,7 +9,7 @@ from surprise import AlgoBase
 
 from ..evaluation.ranking import RANKING_MEASURES
 from ..evaluation.validation import ERROR_MEASURES, evaluate_all
-from ..serving.files import replacing
+from ..io.files import replacing
 from .output import label
 
 try:

@@ -5,19 +5,20 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..data.ids import UNKNOWN
-from ..data.titles import read_titles
 from ..data.trainset import ITEMS
-from ..models import Model, load
+from ..io.titles import read_titles
+from ..models.base import Model
+from ..models.registry import load
 from ..parameters import integer
 from ..serving.ranking import Offer
-from .output import print_csv, print_json, print_table
+from .output import print_csv, print_json, print_table, write
 
 
 def _titles(path: str | None, model: Model) -> dict:
     """By the model's own raw ids."""
     if path is None:
         return {}
-    ids = model._fitted_data.ids[ITEMS]
+    ids = model.fitted.data.ids[ITEMS]
     found = {ids.find(iid): title for iid, title in read_titles(Path(path)).items()}
     found.pop(UNKNOWN, None)
     if not found:
@@ -27,14 +28,16 @@ def _titles(path: str | None, model: Model) -> dict:
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
-    titles, (user_ids, item_ids) = _titles(arguments.titles, model), model._fitted_data.ids
+    titles, (user_ids, item_ids) = _titles(arguments.titles, model), model.fitted.data.ids
     uids = arguments.users or user_ids.raw
     users = user_ids.find_all(uids)
     if unknown := [uid for uid, user in zip(uids, users, strict=True) if user == UNKNOWN]:
         warnings.warn(f"Unknown users get the most rated items: {unknown[:10]}.", stacklevel=1)
-    offer = Offer(model, arguments.n, arguments.include_seen, timestamp=arguments.at)
+    offer = Offer(model.fitted, arguments.n, arguments.include_seen, timestamp=arguments.at)
     header, rows = ["user", "item", "score", "rank"] + ["title"] * bool(titles), []
-    for uid, items, scores in zip(uids, *(a.tolist() for a in offer.for_users(users)), strict=True):
+    for uid, items, scores in zip(
+        uids, *(a.tolist() for a in offer.for_users(users, model.n_threads)), strict=True
+    ):
         for rank, (item, score) in enumerate(zip(items, scores, strict=True), 1):
             if item >= 0:
                 iid = item_ids.raw[item]
@@ -60,4 +63,4 @@ def explain(arguments: Namespace) -> None:
     elif arguments.format:
         print_csv(header, rows)
     else:
-        print(why.describe(arguments.n, titles))
+        write(why.describe(arguments.n, titles))

@@ -7,7 +7,7 @@ from ..evaluation.tuning import tune
 from ..evaluation.validation import ERROR_MEASURES
 from ..parameters import integer, optional
 from .common import build_models, chosen_model, read_data, require_known, splitter_for
-from .output import label, print_csv, print_json, print_table, say
+from .output import label, print_csv, print_json, print_table, say, write
 
 
 def tune_model(arguments: Namespace) -> None:
@@ -49,7 +49,7 @@ def tune_model(arguments: Namespace) -> None:
             [(*row[:3], row[3].replace("--set ", "")) for row in rows],
         )
     else:
-        print(
+        write(
             f"\nThe best of {len(trials)} candidate(s) for {kind.__name__}, "
             f"over {arguments.folds} folds\n"
         )
@@ -87,4 +87,4 @@ def fit(arguments: Namespace) -> None:
     elif arguments.format:
         print_csv(list(saved), [list(saved.values())])
     else:
-        print("Saved {model} as {output}".format(**saved))
+        write("Saved {model} as {output}".format(**saved))

@@ -49,10 +49,22 @@ def make_ratings(
 ) -> ArrayDataset:
     """Generates whole ratings from 1 to 5, with times and integer ids, and no repeated pair.
 
-    Activity and popularity are log-normal. A rating is biases + `n_factors` planted factors +
-    normal `noise` + five time effects of size `drift`: item trends, user trends, daily moods,
-    drifting tastes and daily tastes. `n_ratings` defaults to 60 per user, or a quarter of the
-    items if that is less. A user or item that draws no rating is absent.
+    Some users and items are far more active than others, and one that draws no rating is absent.
+
+        rating = biases + planted factors + time effects + normal noise, rounded
+
+    Args:
+        n_users, n_items: How many there are at most. Default: 1,000 and 800.
+        n_ratings: Default: 60 for each user, or a quarter of the items if that is less.
+        n_factors: The number of planted factors. Default: 5.
+        noise: The standard deviation of the noise. Default: 0.5.
+        drift: The size of the time effects, which are item trends, user trends, daily moods,
+            drifting tastes and daily tastes. Default: 0.3.
+        random_state: A seed or a RandomState. Default: 0.
+
+    Example:
+        >>> from surprise_mf import make_ratings
+        >>> trainset = make_ratings(300, 200).build_full_trainset()
     """
     integer(1, MAX_RATINGS)("n_users", n_users)
     integer(1, MAX_RATINGS)("n_items", n_items)

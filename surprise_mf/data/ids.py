@@ -39,8 +39,16 @@ class Ids:
     def __len__(self) -> int:
         return len(self.raw)
 
+    def __getitem__(self, inner: int) -> Hashable:
+        return self.raw[inner]
+
     def __getstate__(self) -> dict:
         return {"raw": self.raw}
+
+    @property
+    def trained(self) -> "Ids":
+        """The ids that were there before any was folded in."""
+        return self
 
     @cached_property
     def index(self) -> dict:
@@ -51,10 +59,45 @@ class Ids:
         inner = self.index.get(raw)
         return self.index.get(_other_spelling(raw), UNKNOWN) if inner is None else inner
 
+    def take(self, inner: NDArray) -> list:
+        """The raw id of each inner id."""
+        raw = self.trained.raw
+        return [raw[k] if k < len(raw) else self[k] for k in inner.tolist()]
+
     def find_all(self, raws: Iterable) -> NDArray:
         return np.array([self.find(raw) for raw in raws], np.intc)
 
-    def add(self, raw: Hashable) -> int:
-        self.index[raw] = len(self.raw)
-        self.raw.append(raw)
-        return len(self.raw) - 1
+
+class GrownIds(Ids):
+    """Trained ids, followed by the first `n_added` of a list that later fold-ins append to."""
+
+    def __init__(self, trained: Ids, added: Ids, n_added: int) -> None:
+        self._trained, self._added, self._n_added = trained, added, n_added
+
+    def __len__(self) -> int:
+        return len(self._trained) + self._n_added
+
+    def __getitem__(self, inner: int) -> Hashable:
+        trained = self._trained.raw
+        return trained[inner] if inner < len(trained) else self._added.raw[inner - len(trained)]
+
+    def __reduce__(self) -> tuple:
+        return Ids, (self.raw,)
+
+    @property
+    def trained(self) -> Ids:
+        return self._trained
+
+    @cached_property
+    def raw(self) -> list:  # type: ignore[override]
+        return self._trained.raw + self._added.raw[: self._n_added]
+
+    def find(self, raw: Hashable) -> int:
+        inner = self._find_exactly(raw)
+        return self._find_exactly(_other_spelling(raw)) if inner == UNKNOWN else inner
+
+    def _find_exactly(self, raw: Hashable) -> int:
+        place = self._added.index.get(raw, self._n_added)
+        if place < self._n_added:
+            return len(self._trained) + place
+        return self._trained.index.get(raw, UNKNOWN)

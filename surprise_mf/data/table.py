@@ -73,6 +73,12 @@ class Table:
         """Each user's items in arrival order, beside `values`, which has an entry per rating."""
         return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, team=team))
 
+    def by_user_of(self, user_ids: Ids) -> Rows:
+        """A row of items and ratings for each of these users. Other users are left out."""
+        users = user_ids.find_all(self.user_ids.raw)[self.users]
+        kept = users >= 0
+        return Rows(*sort_by_key(users[kept], len(user_ids), self.items[kept], self.ratings[kept]))
+
     def order_by_user(self) -> NDArray:
         return self.by_user(np.arange(len(self), dtype=np.intc)).values
 

@@ -50,7 +50,7 @@ class ArrayTrainset(Trainset):
     def of(cls, trainset: Trainset) -> "ArrayTrainset":
         """The trainset in arrays. Once `ur` exists it is the data, edits included."""
         if isinstance(trainset, ArrayTrainset) and "ur" not in vars(trainset):
-            return trainset.snapshot()
+            return trainset
         try:
             starts, items, ratings = objects.read_ur(trainset.ur, trainset.n_users)
         except (TypeError, ValueError, OverflowError) as error:
@@ -69,20 +69,21 @@ class ArrayTrainset(Trainset):
             )
         rows = Rows(starts, items, ratings)
         if isinstance(trainset, ArrayTrainset) and all(map(np.array_equal, rows, trainset.by_user)):
-            return trainset.snapshot()  # which has the times
+            return trainset  # which has the times
         return cls.from_rows(ids, rows, trainset.rating_scale)
 
     @classmethod
     def from_rows(
-        cls, ids: tuple[Ids, Ids], by_user: Rows, rating_scale: tuple[float, float]
+        cls,
+        ids: tuple[Ids, Ids],
+        by_user: Rows,
+        rating_scale: tuple[float, float],
+        times: NDArray | None = None,
     ) -> "ArrayTrainset":
-        trainset = cls(Table(*ids, by_user.owners(), by_user.columns, by_user.values), rating_scale)
+        table = Table(*ids, by_user.owners(), by_user.columns, by_user.values, times)
+        trainset = ArrayTrainset(table, rating_scale)
         trainset.by_user = by_user
         return trainset
-
-    def snapshot(self) -> "ArrayTrainset":
-        """A trainset with these ratings that will not change."""
-        return self
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name not in self._DERIVED}
@@ -119,6 +120,10 @@ class ArrayTrainset(Trainset):
         """A user's items or an item's users, and the ratings."""
         return (self.by_user if side == USERS else self.by_item).row(row)
 
+    def histories(self, users: NDArray) -> Rows:
+        """The items and ratings of each of these users. An unknown user has none."""
+        return self.by_user.take(users)
+
     @cached_property
     def ur(self) -> defaultdict:
         return _as_lists(self.by_user)
@@ -132,7 +137,7 @@ class ArrayTrainset(Trainset):
         # Summed by user, so that it does not depend on where the trainset came from.
         return float(self.by_user.values.mean(dtype=np.float64))
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """The ratings' standard deviation, or 1 if they are all the same."""
         ratings, total = self.by_user.values, 0.0

@@ -1,60 +1,13 @@
-"""The parameter ranges that `tune` searches by default, and how candidates are drawn."""
+"""Draws the candidates that `tune` tries."""
 
 import math
 from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..data.trainset import ArrayTrainset
-from ..models import ALS, ALS1, IALS, IALS1, MF, SVD, BayesianSVD, RankALS, SVDpp
-from ..models.least_squares import chance_level
-
 DEFAULT_TRIALS = 20
-
-
-class Between(NamedTuple):
-    """Uniform in the logarithm. `rvs` is how SciPy's distributions are asked for a value."""
-
-    low: float
-    high: float
-
-    def rvs(self, random_state: np.random.RandomState) -> float:
-        value = math.exp(random_state.uniform(math.log(self.low), math.log(self.high)))
-        whole = isinstance(self.low, int) and isinstance(self.high, int)
-        return round(value) if whole else float(f"{value:.3g}")
-
-
-def built_in_ranges(algo_class: type, data: ArrayTrainset) -> dict[str, Any]:
-    sizes, spread = {"n_factors": [8, 16, 32, 64, 128]}, data.spread
-    size = float(np.abs(data.by_user.values).mean()) or 1.0
-    if issubclass(algo_class, MF | SVD | SVDpp):
-        return sizes | {
-            "n_epochs": [20, 40, 60],
-            "lr_all": Between(0.004 / spread, 0.03 / spread),
-            "lr_decay": [0.9, 0.95, 1.0],
-            "reg_all": Between(0.02 * spread, 0.2 * spread),
-            "init_std_dev": [0.02, 0.05, 0.1],
-        }
-    if issubclass(algo_class, ALS | ALS1):
-        return sizes | {
-            "reg_all": Between(0.01 * spread, 0.1 * spread),
-            "reg_row": Between(2 * spread, 20 * spread),
-            "reg_bias": Between(1.0, 20.0),
-        }
-    if issubclass(algo_class, IALS | IALS1):
-        return sizes | {"alpha": Between(0.3 / size, 10 / size), "reg_all": Between(0.003, 0.3)}
-    if issubclass(algo_class, RankALS):
-        level = size * chance_level(data)
-        return sizes | {
-            "item_weights": ["uniform", "support"],
-            "reg_all": Between(0.003, 0.3),
-            "reg_row": Between(0.1 * level, level),
-        }
-    if issubclass(algo_class, BayesianSVD):
-        return {"n_factors": [7, 15, 31, 63], "implicit": [True, False]}
-    raise ValueError(f"There are no built-in ranges for {algo_class.__name__}. Pass param_grid.")
 
 
 def draw_candidates(ranges: Mapping, count: int | None, rng: np.random.RandomState) -> list[dict]:
@@ -76,7 +29,10 @@ def draw_candidates(ranges: Mapping, count: int | None, rng: np.random.RandomSta
     def draw(name: str) -> Any:
         if name in lists:
             return lists[name][rng.randint(len(lists[name]))]
-        return ranges[name].rvs(random_state=rng)
+        value = ranges[name].rvs(random_state=rng)
+        if getattr(getattr(ranges[name], "dist", None), "name", "") == "loguniform":
+            return float(np.clip(float(f"{value:.4g}"), *ranges[name].support()))  # easy to retype
+        return value.item() if isinstance(value, np.generic) else value
 
     count = count or DEFAULT_TRIALS
     drawn = ({name: draw(name) for name in ranges} for _ in range(20 * count))

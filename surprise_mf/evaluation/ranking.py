@@ -11,7 +11,8 @@ from surprise import AlgoBase
 from ..data.dataset import as_testset
 from ..data.table import Table
 from ..data.trainset import USERS, ArrayTrainset
-from ..models.base import Model, NotFittedError
+from ..models.base import Model
+from ..models.state import NotFittedError
 from ..parameters import integer, number, optional
 from ..serving.ranking import Offer, best_of
 
@@ -60,9 +61,10 @@ def ranking_metrics(
     """
     integer(1)("k", k)
     optional(number())("threshold", threshold)
-    if not isinstance(algo, Model) and not hasattr(algo, "trainset"):
+    if not hasattr(algo, "trainset"):
         raise NotFittedError(f"This {type(algo).__name__} is not fitted. Call fit(trainset) first.")
-    data = algo._fitted_data if isinstance(algo, Model) else ArrayTrainset.of(algo.trainset)
+    is_ours = isinstance(algo, Model) and not algo.has_own_code
+    data = algo.fitted.data if is_ours else ArrayTrainset.of(algo.trainset)
     rows = [
         (u, i, 1, None) for u, i, r in as_testset(testset) if threshold is None or r >= threshold
     ]
@@ -71,8 +73,8 @@ def ranking_metrics(
     test = Table.from_raw_ratings(rows)
     relevant = test.by_user(test.ratings).distinct(len(test.item_ids), "last")
     users, items = data.ids[0].find_all(test.user_ids.raw), data.ids[1].find_all(test.item_ids.raw)
-    if isinstance(algo, Model) and not algo._is_customized():
-        lists = Offer(algo, k).for_users(users)[0]
+    if is_ours:
+        lists = Offer(algo.fitted, k).for_users(users, algo.n_threads)[0]
     else:
         lists = _lists_by_prediction(algo, data, users, k)
 

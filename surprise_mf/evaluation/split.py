@@ -16,8 +16,17 @@ from ..parameters import fraction, integer, optional
 class TimeSplit:
     """Tests on each of the last `n_splits` periods, and trains on all that came before it.
 
-    `test_size` is each period's share of the ratings, by default 1 / (n_splits + 1). Ratings with
-    the same timestamp stay on one side, so every training rating is earlier than every test one.
+    Ratings with the same timestamp stay on one side, so every training rating is earlier than
+    every test rating.
+
+    Args:
+        n_splits: The number of periods. Default: 5.
+        test_size: Each period's share of the ratings. Default: 1 / (n_splits + 1).
+
+    Example:
+        >>> from surprise.model_selection import cross_validate
+        >>> from surprise_mf import SVD, TimeSplit, make_ratings
+        >>> results = cross_validate(SVD(), make_ratings(), cv=TimeSplit(3))
     """
 
     n_splits: int = 5

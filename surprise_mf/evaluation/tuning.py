@@ -12,9 +12,8 @@ from surprise.utils import get_rng
 
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
-from ..models.calibration import Calibrated
 from ..parameters import fraction, integer, is_integer, optional, requiring
-from .ranges import DEFAULT_TRIALS, built_in_ranges, draw_candidates
+from .ranges import DEFAULT_TRIALS, draw_candidates
 from .split import TimeSplit
 from .validation import ERROR_MEASURES, check_dataset, checked_measures, evaluate_all
 
@@ -83,7 +82,7 @@ def tune(
     if not (isinstance(algo_class, type) and issubclass(algo_class, AlgoBase)):
         raise TypeError(f"tune takes a model's class, such as SVD, not {algo_class!r}.")
     (measure,) = checked_measures(
-        measure or ("ndcg" if issubclass(algo_class, Calibrated) else "rmse")
+        measure or ("ndcg" if getattr(algo_class, "task", "") == "lists" else "rmse")
     )
     optional(integer(1))("n_iter", n_iter)
     fraction("test_size", test_size)
@@ -97,7 +96,9 @@ def tune(
     trainset = search_data.build_full_trainset()
 
     if param_grid is None:
-        ranges = built_in_ranges(algo_class, trainset)
+        if not hasattr(algo_class, "ranges"):
+            raise ValueError(f"{algo_class.__name__} has no built-in ranges. Pass param_grid.")
+        ranges = algo_class.ranges(trainset)
         ranges = {name: values for name, values in ranges.items() if name not in fixed}
         count = n_iter or DEFAULT_TRIALS
         candidates = [{}, *draw_candidates(ranges, count, rng)][:count]

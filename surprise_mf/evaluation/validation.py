@@ -60,14 +60,14 @@ def evaluate_all(
     progress: int = 0,
 ) -> list[dict[str, NDArray]]:
     """For each algorithm, each result of `evaluate` by fold. `progress` is the number of folds."""
-    results: Iterable = Parallel(n_jobs, return_as="generator")(
+    tasks: Iterable = (
         delayed(evaluate)(algo, *fold, measures, k, threshold) for fold in folds for algo in algos
     )
     if progress:
         from tqdm import tqdm
 
-        results = tqdm(results, total=progress * len(algos), unit="fit", leave=False)
-    flat = list(results)
+        tasks = tqdm(tasks, total=progress * len(algos), unit="fit", leave=False)
+    flat = Parallel(n_jobs)(tasks)
     return [
         {key: np.array([result[key] for result in flat[a :: len(algos)]]) for key in flat[0]}
         for a in range(len(algos))

@@ -32,12 +32,25 @@ def numeric(dtype: Any) -> "Numeric":
     return import_module(f"{__name__}.{chosen}_{np.dtype(dtype).name}")
 
 
+def padded_width(n_columns: int, itemsize: int) -> int:
+    """The numbers in a row that fills whole cache lines, at least one, as the kernels need."""
+    return max(1, -(-n_columns * itemsize // _LINE)) * _LINE // itemsize
+
+
 def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray:
-    """Zeros whose rows each fill whole cache lines, at least one, as the kernels need."""
-    row_bytes = max(1, -(-n_columns * np.dtype(dtype).itemsize // _LINE)) * _LINE
+    """Zeros in padded rows, each of which starts on a cache line."""
+    itemsize = np.dtype(dtype).itemsize
+    row_bytes = padded_width(n_columns, itemsize) * itemsize
     memory = np.zeros(n_rows * row_bytes + _LINE, np.uint8)
     start = -memory.ctypes.data % _LINE
     return memory[start : start + n_rows * row_bytes].reshape(n_rows, row_bytes).view(dtype)
+
+
+def widened(values: NDArray, like: NDArray) -> NDArray:
+    """`values` with zeros added, to the width and dtype of a padded matrix."""
+    result = np.zeros((*values.shape[:-1], like.shape[1]), like.dtype)
+    result[..., : values.shape[-1]] = values
+    return result
 
 
 def padded(matrix: NDArray, dtype: DTypeLike) -> NDArray:

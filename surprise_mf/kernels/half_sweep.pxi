@@ -1,4 +1,4 @@
-# Solves a range of rows against the fixed side. models/least_squares.py describes the arrays.
+# Solves a range of rows against the fixed side. row_problems.py describes the arrays.
 
 cdef enum:
     CACHE_BYTES = 4 << 20
@@ -130,6 +130,25 @@ cdef class HalfSweep:
                     draws = &noise[r - start, 0]
                 substitute(matrix, inverses, rhs, draws, &self.solved[r, 0], dim, width)
         restore_denormals(mode)
+
+    def shares(self, real[::1] probe, real[::1] out):
+        """Splits probe . x for the first row's solution x. The padded probe is used up.
+
+        Each neighbour's part goes to `out`, and the part that the shift makes is returned.
+        """
+        cdef Scratch scratch = Scratch()
+        cdef Row row = self.new_row(scratch, 0, 1)
+        cdef size k, dim = self.dim, width = self.width
+        cdef vec* matrix = <vec*>scratch.take(width * LANES * width, sizeof(vec))
+        cdef vec* x = <vec*>scratch.take((3 + 2 * GATHER) * width, sizeof(vec))
+        cdef real* inverses = <real*>(x + width)
+        self.load(&row, 0)
+        build_system(&row, matrix, x + 2 * width, x + 3 * width)
+        factorize(matrix, inverses, dim, width)
+        substitute(matrix, inverses, <vec*>&probe[0], NULL, <real*>x, dim, width)
+        for k in range(row.true_count):
+            out[k] = row.targets[k] * dot_vectors(x, row.neighbours[k], width)
+        return dot_vectors(x, row.shift, width)
 
     def solve_coupled(self, size start, size stop, real[::1] centre, real[::1] h, wait_turn):
         """RankALS's item step, in which each solved item moves `centre` and `h` for the next.

@@ -1,7 +1,8 @@
 # The numeric kernels. setup.py includes this file once per instruction set, after defining `real`.
 #
 # A "padded" matrix has rows of a whole number of 64-byte lines, with zeros past the last factor.
-# Kernels trust their indices: callers check them when they build the arrays.
+# Training kernels trust their indices, which callers check as they build the arrays. Serving
+# kernels check theirs, because users may assign factors of their own.
 
 include "vectors.pxi"
 include "sgd.pxi"
@@ -10,4 +11,5 @@ include "row_problem.pxi"
 include "solvers.pxi"
 include "half_sweep.pxi"
 include "gibbs.pxi"
+include "factors.pxi"
 include "top_n.pxi"

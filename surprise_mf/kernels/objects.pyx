@@ -182,7 +182,7 @@ def make_testset(list rows, read_date):
 
 def read_testset(list rows, user_ids, item_ids):
     """Inner users and items (-1 if unknown) and times (NaN if none)."""
-    cdef dict user_index = user_ids.index, item_index = item_ids.index
+    cdef dict user_index = user_ids.trained.index, item_index = item_ids.trained.index
     find_user, find_item = user_ids.find, item_ids.find
     cdef Py_ssize_t k, count = len(rows)
     arrays = np.empty(count, np.intc), np.empty(count, np.intc), np.empty(count)

@@ -24,6 +24,11 @@ _LARGEST_TASK = 4e8
 _cpu_count = cache(joblib.cpu_count)
 
 
+def in_worker() -> bool:
+    """Whether joblib is running this call."""
+    return bool(joblib.parallel.get_active_backend()[0].nesting_level)
+
+
 def usable_threads(n_threads: int | None) -> int:
     """What None or -1 stands for: every core, or this worker's share under joblib or Dask."""
     if n_threads is not None and n_threads > 0:
@@ -31,8 +36,7 @@ def usable_threads(n_threads: int | None) -> int:
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdecimal() and int(share):
         return min(int(share), _cpu_count())
-    in_worker = joblib.parallel.get_active_backend()[0].nesting_level
-    return 1 if in_worker else _cpu_count()
+    return 1 if in_worker() else _cpu_count()
 
 
 def even_spans(ends: NDArray, count: int) -> list[Span]:

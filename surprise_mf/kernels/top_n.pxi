@@ -1,7 +1,5 @@
 # The best items for a range of users, without ever holding their scores.
 
-from cython cimport view
-
 cdef enum:
     GROUP = 64  # users scored together: one bit each in an item's word of `hidden`
     PANEL = 3  # vectors of items scored together
@@ -48,10 +46,19 @@ cdef void sort_best_first(Shortlist heap) noexcept nogil:
         sink_top(heap)
 
 
+cdef check_items(const int[::1] items, size n_items):
+    cdef size k
+    cdef unsigned highest = 0
+    for k in range(items.shape[0]):
+        highest = max(highest, <unsigned>items[k])
+    if items.shape[0] and highest >= n_items:
+        raise ValueError("qi does not have one row per item")
+
+
 cdef class Catalogue:
     """The items on offer. `candidates` are ascending rows of `vectors` and `biases`."""
 
-    cdef const real[:, ::view.contiguous] vectors
+    cdef Vectors vectors
     cdef const real[::1] biases
     cdef const int[::1] candidates
     cdef size dim
@@ -60,14 +67,25 @@ cdef class Catalogue:
     cdef double longest, largest_bias
 
     def __init__(self, vectors, biases, candidates, bint many_users):
-        self.vectors, self.biases, self.candidates = vectors, biases, candidates
-        self.dim = self.vectors.shape[1]
-        if self.biases.shape[0] != self.vectors.shape[0]:
-            raise ValueError("bi does not have one row per item")
-        if self.candidates.shape[0] and candidates[len(candidates) - 1] >= len(vectors):
-            raise ValueError("qi does not have one row per item")
+        self.vectors, self.candidates = Vectors(vectors), candidates
+        self.dim = self.vectors.dim
+        check_items(self.candidates, self.vectors.n_rows)
         if many_users and self.dim:
             self.transpose()
+        self.set_biases(biases)
+
+    def set_biases(self, biases):
+        """Changes the items' biases, which is much quicker than building another catalogue."""
+        if len(biases) != self.vectors.n_rows:
+            raise ValueError("qi and bi do not both have one row per item")
+        cdef size c, wide = PANEL * LANES
+        cdef real* lanes = <real*>self.panels
+        cdef real bias
+        self.biases, self.largest_bias = biases, 0
+        for c in range(self.candidates.shape[0] if lanes != NULL else 0):
+            bias = self.biases[self.candidates[c]]
+            lanes[(c // wide * (self.dim + 1) + self.dim) * wide + c % wide] = bias
+            self.largest_bias = max(self.largest_bias, fabs(bias))
 
     cdef transpose(self):
         cdef size c, k, dim = self.dim, count = self.candidates.shape[0], wide = PANEL * LANES
@@ -77,17 +95,14 @@ cdef class Catalogue:
         self.panels = <vec*>self.memory.take((count + wide) * (dim + 1), sizeof(real))
         with nogil:
             for c in range(count):
-                vector = &self.vectors[self.candidates[c], 0]
+                vector = self.vectors.row(self.candidates[c])
                 lane = <real*>self.panels + c // wide * wide * (dim + 1) + c % wide
                 for k in range(dim):
                     lane[k * wide] = vector[k]
-                lane[dim * wide] = self.biases[self.candidates[c]]
                 self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
-                self.largest_bias = max(self.largest_bias, fabs(lane[dim * wide]))
 
     cdef inline double score(self, size item, const real* user, double level) noexcept nogil:
-        cdef const real* vector = &self.vectors[item, 0] if self.dim else NULL
-        return level + self.biases[item] + dot_reals(user, vector, self.dim)
+        return level + self.biases[item] + dot_reals(user, self.vectors.row(item), self.dim)
 
     cdef void scan(
         self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
@@ -156,8 +171,9 @@ cdef class Catalogue:
         """
         if users.shape[1] != self.dim:
             raise ValueError("user and item factors differ in length")
+        check_items(seen, self.vectors.n_rows)
         cdef Scratch scratch = Scratch()
-        cdef uint64_t* hidden = <uint64_t*>scratch.take(self.vectors.shape[0], sizeof(uint64_t))
+        cdef uint64_t* hidden = <uint64_t*>scratch.take(self.vectors.n_rows, sizeof(uint64_t))
         cdef real* columns = NULL
         if self.panels != NULL:
             columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))

@@ -21,6 +21,8 @@ cdef extern from "simd.h" nogil:
 
 ctypedef Py_ssize_t size
 
+REAL = np.dtype(np.float32 if sizeof(real) == 4 else np.float64)
+
 cdef enum:
     LINE = 64  # bytes in a cache line
     TILE = 8  # rows in one call of add_product
@@ -122,12 +124,6 @@ cdef void add_product(Product p, size width) noexcept nogil:
                 else:
                     add_tile(&p, part * rows, rows, first, 3)
         first += count
-
-
-def dot(const real[::1] a not None, const real[::1] b not None):
-    if a.shape[0] != b.shape[0]:
-        raise ValueError("user and item factors differ in length")
-    return dot_reals(&a[0], &b[0], a.shape[0]) if a.shape[0] else 0.0
 
 
 def row_dots(const real[:, ::1] a not None, const real[:, ::1] b not None):

@@ -1,30 +1,34 @@
 """ALS and ALS1."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..data.trainset import ITEMS, USERS, ArrayTrainset
-from ..kernels.threads import Team
-from ..serving.folding import RowProblem, regression
-from .base import Dtype, Seed
-from .least_squares import LeastSquares, RowProblems, widened
-
-
-@contextmanager
-def biases_lifted(rows: NDArray, column: int) -> Iterator[NDArray]:
-    """Yields a side's biases, and meanwhile puts 1 in their column, to partner the other side's."""
-    biases = rows[:, column].copy()
-    rows[:, column] = 1
-    yield biases
-    rows[:, column] = biases
+from ..data.trainset import ArrayTrainset
+from ..parameters import one_of
+from ..scoring.scorer import Scorer
+from ..training.als import train_als
+from ..training.job import Job
+from .base import Dtype, Model, Seed
+from .registry import model
 
 
 @dataclass(eq=False)
-class _ExplicitALS(LeastSquares):
+class _ExplicitALS(Model):
+    shared_parameters: ClassVar[str] = """
+        n_factors: The length of the vectors. Default: 31.
+        n_epochs: How many times each side is solved. Default: 10.
+        biased: Whether to use the mean and the biases. Default: True.
+        reg_all: The penalty on a row's factors for each of its ratings. Default: 0.035 times the
+            standard deviation of the ratings.
+        reg_row: The fixed penalty on a row's factors. Default: 8 times that deviation.
+        reg_bias: The penalty on a bias. Default: 5.
+        n_threads: The number of threads, which does not change the result. Default: every core.
+    """
+    checks = {"solver": one_of("cg", "cholesky")}
+    solver = "coordinate"
+
     n_factors: int = 31
     n_epochs: int = 10
     biased: bool = True
@@ -36,55 +40,57 @@ class _ExplicitALS(LeastSquares):
     n_threads: int | None = None
     dtype: Dtype = np.float32
 
-    solver = "coordinate"
+    @classmethod
+    def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
+        from scipy.stats import loguniform
 
-    def _ridges(self) -> NDArray:
-        """The penalty on each unknown: per row, and per rating."""
-        per_row = 8 * self._spread if self.reg_row is None else self.reg_row
-        per_rating = 0.035 * self._spread if self.reg_all is None else self.reg_all
-        f = self.qi.shape[1]
-        columns = [(per_row, per_rating)] * f + [(self.reg_bias, 0)] * self.biased
-        return np.array(columns, float).T
+        return {
+            "n_factors": [8, 16, 32, 64, 128],
+            "reg_all": loguniform(0.01 * data.spread, 0.1 * data.spread),
+            "reg_row": loguniform(2 * data.spread, 20 * data.spread),
+            "reg_bias": loguniform(1, 20),
+        }
 
-    def _train(self, data: ArrayTrainset, team: Team) -> None:
-        f, sides = self.n_factors, self._start(data, team, 0.1 * self._spread**0.5)
-        by_user = data.by_user.astype(self.dtype)
-        rows = by_user, by_user.transpose(data.n_items)
-        ridges = widened(self._ridges(), sides[USERS])
-        for _ in self._epochs():
-            for side in ITEMS, USERS:
-                problems = RowProblems(rows[side], sides[1 - side], f + self.biased, ridges)
-                if self.biased:
-                    with biases_lifted(problems.fixed, f) as biases:
-                        problems = problems._replace(offsets=biases + self._mean)
-                        problems.solve(sides[side], self.solver, team)
-                else:
-                    problems.solve(sides[side], self.solver, team)
-        if self.biased:
-            self.bu, self.bi = sides[USERS][:, f].copy(), sides[ITEMS][:, f].copy()
-
-    def _row_problem(self, side: int, row: int, others: NDArray, ratings: NDArray) -> RowProblem:
-        design, targets = regression(self, side, row, others, ratings)
-        per_row, per_rating = self._ridges()
-        return RowProblem(
-            others, design, 1, targets, np.diag(per_row + len(others) * per_rating), 0
-        )
+    def _train(self, job: Job) -> Scorer:
+        penalties = {"reg_all": self.reg_all, "reg_row": self.reg_row}
+        return train_als(job, self.solver, biased=self.biased, reg_bias=self.reg_bias, **penalties)
 
 
-@dataclass(eq=False)
+@model
 class ALS(_ExplicitALS):
-    """r = mean + b_u + b_i + p_u . q_i, by alternating least squares.
+    """Biases and factors by alternating least squares: quick, and its explanations add up.
 
-    Minimises the squared error + (reg_all * n + reg_row) * |factors|^2 + reg_bias * bias^2 over
-    the rows of both sides, where n is a row's number of ratings. Left as None, reg_all and reg_row
-    follow the spread of the ratings. docs/models.md describes every parameter.
+        rating = mean + b_u + b_i + p_u . q_i
+
+    It minimises the squared errors plus, for each user and each item with n ratings,
+    (reg_all * n + reg_row) * |factors|^2 + reg_bias * bias^2.
+
+    Args:
+        solver: "cg" takes three conjugate-gradient steps for each row, and "cholesky" solves it
+            exactly. Default: "cg".
+        {shared}
+
+    Example:
+        >>> from surprise_mf import ALS, make_ratings
+        >>> model = ALS().fit(make_ratings().build_full_trainset())
+        >>> why = model.explain(3, 4)
     """
 
     solver: str = field(default="cg", kw_only=True)
 
 
+@model
 class ALS1(_ExplicitALS):
-    """The model and objective of ALS, by one pass of coordinate descent per row.
+    """The model and objective of ALS, with one pass of coordinate descent for each row.
+
+        rating = mean + b_u + b_i + p_u . q_i
 
     An epoch takes time linear in n_factors (Pilászy, Zibriczky and Tikk 2010).
+
+    Args:
+        {shared}
+
+    Example:
+        >>> from surprise_mf import ALS1, make_ratings
+        >>> model = ALS1(n_factors=127).fit(make_ratings().build_full_trainset())
     """

@@ -1,13 +1,13 @@
-"""The class that every model extends: fitting, id look-up and prediction."""
+"""The adapter that makes a trainer and its fitted value a Surprise algorithm."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+import re
+from collections.abc import Hashable, Iterable
 from contextvars import ContextVar
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from ..data.dataset import as_testset
@@ -15,11 +15,14 @@ from ..data.ids import UNKNOWN
 from ..data.table import Table
 from ..data.times import to_seconds
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
-from ..kernels import numeric, objects
 from ..kernels.threads import Team
-from ..limits import require_memory
-from ..serving import explanation, folding, ranking, storage
-from .checks import check_parameter, checked_trainset
+from ..parameters import Check, Implied
+from ..scoring.fitted import Fitted
+from ..scoring.scorer import Scorer
+from ..serving import explanation, folding, predicting, ranking, similarity, storage
+from ..training.job import Job
+from .checks import SHARED_CHECKS, checked_trainset
+from .state import FittedState, writers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,206 +33,121 @@ Dtype = type[np.floating] | np.dtype | str
 
 # How the time of a prediction gets past a subclass's estimate(u, i) to ours.
 _query_time: ContextVar[float] = ContextVar("query_time", default=np.nan)
-_IMPOSSIBLE = "User and item are unknown."  # Surprise's words
+
+# How the parameters of these models, and of Surprise's, begin.
+_PARAMETER = re.compile(
+    "(n|lr|reg|init|alpha|beta|epsilon|confidence|p0|c0|solver|biased|early|tol|patience"
+    "|validation|feedback|time|implicit)(_|$)"
+)
 
 
-class NotFittedError(ValueError, AttributeError):
-    pass
+class Model(FittedState, AlgoBase):
+    """What every model can do. A model adds its parameters, `checks`, `ranges` and `_train`.
 
-
-def known_rows(array: NDArray, rows: NDArray) -> NDArray:
-    """array[rows], with zeros for UNKNOWN."""
-    taken = array[rows]
-    taken[rows < 0] = 0
-    return taken
-
-
-class Model(AlgoBase):
-    """A score is mean + user bias + item bias + user vector . item vector.
-
-    Subclasses are dataclasses of their parameters. They supply `_train`, and override the other
-    hooks below where they differ from the plain form.
+    Any number of threads may use one model. Each call sees one whole state, and a call that fails
+    or is interrupted changes nothing.
     """
 
     __dataclass_fields__: ClassVar[dict]
-    n_factors: int
-    n_epochs: int
-    random_state: Seed
-    verbose: bool
-    n_threads: int | None
-    dtype: Dtype
-
-    pu: NDArray
-    qi: NDArray
-    bu: NDArray
-    bi: NDArray
-    _room: dict[str, NDArray]  # arrays with spare rows, which fold_in may write to
+    task: ClassVar[str] = "ratings"  # what the model is for: "ratings" or "lists"
+    checks: ClassVar[dict[str, Check]] = {}  # for parameters that SHARED_CHECKS does not cover
+    shared_parameters: ClassVar[str] = """
+        random_state: A seed or a RandomState, as in Surprise. Default: None.
+        verbose: Whether to show a progress bar. Default: False.
+        dtype: The precision of the factors, np.float32 or np.float64. Default: np.float32.
+    """
     biased = True
-    _fitted: ArrayTrainset | None = None
-    _timed = False  # scores depend on the time
-    _feedback: Sequence[Table] = ()  # further kinds of implicit feedback
-    _additive = False  # a user's vector solves _row_problem, so explanations add up
+
+    if TYPE_CHECKING:  # each model declares these in an order of its own
+        n_factors: int
+        n_epochs: int
+        random_state: Seed
+        verbose: bool
+        n_threads: int | None
+        dtype: Dtype
 
     def __post_init__(self) -> None:
         AlgoBase.__init__(self)
         self._check_parameters()
 
     def _check_parameters(self) -> None:
-        for field in fields(self):
-            check_parameter(field.name, getattr(self, field.name), field.default)
+        checks, known = SHARED_CHECKS | self.checks, self.__dataclass_fields__
+        for name, field in known.items():
+            check, value = checks.get(name) or checks.get(name.split("_")[0]), getattr(self, name)
+            if check and not (value is None and field.default is None):
+                check(name, value)
         if self.n_factors == 0 and not self.biased:
             raise ValueError("n_factors must be at least 1 in a model without biases.")
+        if type(self).__module__.startswith("surprise_mf."):  # a subclass may add what it likes
+            for name in vars(self).keys() - known.keys():
+                if _PARAMETER.match(name):
+                    raise ValueError(f"{type(self).__name__} has no parameter {name}.")
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Surprise's users assign factors of their own, in whatever form.
-        if name in ("pu", "qi", "bu", "bi") and self._fitted is not None:
-            value = np.asarray(value, self.qi.dtype, order="C")
-        super().__setattr__(name, value)
+    @classmethod
+    def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
+        """What `tune` searches on this data: a list or a SciPy distribution for each parameter."""
+        return {}
 
-    def __getstate__(self) -> dict:
-        return vars(self) | {"_room": {}}
-
-    def __copy__(self: Self) -> Self:
-        self._room = {}  # both now share the arrays, so fold_in must copy before it writes
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__getstate__())
-        return twin
-
-    # Hooks
-
-    def _train(self, data: ArrayTrainset, team: Team) -> None:
-        """Sets every attribute that `_layout` names."""
+    def _train(self, job: Job) -> Scorer:
         raise NotImplementedError
 
-    def _layout(self) -> dict[str, str]:
-        """The fitted attributes that are saved and that grow: their axes, then any fixed dtype."""
-        return {
-            "pu": "users factors",
-            "qi": "items factors",
-            "bu": "users",
-            "bi": "items",
-            "_global_mean": "float64",
-            "_spread": "float64",
-        }
-
-    def _values_needed(self, data: ArrayTrainset) -> float:
-        """Roughly how many numbers training holds, beside the ratings."""
-        return (data.n_users + data.n_items) * (self.n_factors + 16)
-
-    def _user_side(self, users: NDArray, times: NDArray) -> tuple[NDArray, NDArray]:
-        return known_rows(self.pu, users), known_rows(self.bu, users)
-
-    def _item_side(self, items: NDArray | None = None) -> tuple[NDArray, NDArray]:
-        if items is None:
-            return self.qi, self.bi
-        return known_rows(self.qi, items), known_rows(self.bi, items)
-
-    def _user_vector(self, u: int | slice) -> NDArray:
-        """The vectors of `_user_side` for known users, without any time terms."""
-        return self.pu[u]
-
-    def _present(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
-        """The estimates and details for scores. Takes arrays, or single values."""
-        return scores, {}
-
-    def _clip_range(self) -> tuple[float, float]:
-        return self.trainset.rating_scale
-
-    def _row_problem(
-        self, side: int, row: int, others: NDArray, ratings: NDArray
-    ) -> folding.RowProblem:
-        """The ridge problem that gives a row's factors and bias from its ratings."""
-        raise NotImplementedError
-
-    def _fold(self, side: int, row: int, others: NDArray, ratings: NDArray) -> None:
-        solution = self._row_problem(side, row, others, ratings).solve()
-        vectors, biases = (self.pu, self.bu) if side == USERS else (self.qi, self.bi)
-        vectors[row] = solution[: vectors.shape[1]]
-        biases[row] = solution[-1] if self.biased else 0
-
-    # Training
+    def _read_feedback(self) -> list[Table]:
+        return []
 
     def fit(self: Self, trainset: Trainset) -> Self:
-        """Trains from scratch. The trainset is never changed."""
+        """Trains from scratch, and returns the model. The trainset is never changed.
+
+        Until training has finished, the model keeps answering from its previous state.
+        """
+        name = type(self).__name__
+        if hasattr(type(self), "sgd"):
+            raise TypeError(
+                f"{name} defines sgd, which the compiled training loop cannot call. Override fit "
+                "and estimate instead, or subclass Surprise's own model."
+            )
         self._check_parameters()
-        data = checked_trainset(trainset)
-        require_memory(
-            np.dtype(self.dtype).itemsize * self._values_needed(data) + 16 * data.n_ratings,
-            f"{type(self).__name__} on {data.n_users:,} users and {data.n_items:,} items",
-            "Lower n_factors.",
-        )
-        self._fitted = None
-        self._room = {}
-        AlgoBase.fit(self, trainset)
+        data, feedback = checked_trainset(trainset), self._read_feedback()
         with Team(self.n_threads) as team, np.errstate(over="ignore", invalid="ignore"):
             data.group(team)
-            self._global_mean, self._spread = data.global_mean, data.spread
-            self._train(data, team)
-        if not all(storage.all_finite(getattr(self, name)) for name in self._layout()):
+            sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)
+            job = Job(name, data, *sizes, self.random_state, team, self.verbose, feedback)
+            fitted = Fitted(self._train(job), data, trainset, feedback, job.report)
+        try:
+            fitted.check(values=True)
+        except ValueError as error:
             raise FloatingPointError(
-                f"{type(self).__name__} overflowed on these ratings. Scale them down, raise the "
-                "penalty, or set dtype=np.float64."
-            )
-        self._fitted = data
+                f"{name} overflowed on these ratings. Scale them down, raise the penalty, or set "
+                "dtype=np.float64."
+            ) from error
+        self._remember_fit(fitted)
+        self.fitted = fitted
         return self
-
-    def _epochs(self, count: int | None = None) -> Iterable[int]:
-        epochs = range(self.n_epochs if count is None else count)
-        if not self.verbose:
-            return epochs
-        from tqdm import tqdm
-
-        return tqdm(epochs, type(self).__name__, unit="epoch")
 
     # Prediction
 
     @property
-    def _fitted_data(self) -> ArrayTrainset:
-        if self._fitted is None:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted. Call fit(trainset) first."
-            )
-        return self._fitted
-
-    @property
-    def _mean(self) -> float:
-        return self._global_mean if self.biased else 0.0
-
-    def _scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
-        times = np.full(len(users), np.nan) if times is None else times
-        scores = np.empty(len(users))
-        step = 2**16 // (self.qi.shape[1] + 16) + 1  # the gathered rows stay in the cache
-        for start in range(0, len(users), step):
-            part = slice(start, start + step)
-            vectors, user_biases = self._user_side(users[part], times[part])
-            others, item_biases = self._item_side(items[part])
-            levels = self._mean + user_biases.astype(float) + item_biases
-            scores[part] = levels + numeric(self.qi.dtype).row_dots(vectors, others)
-        return scores
+    def has_own_code(self) -> bool:
+        """Whether a subclass predicts in its own way, so that pairs cannot be scored in batches."""
+        return not (
+            getattr(self.estimate, "__func__", None) is Model.estimate
+            and getattr(self.default_prediction, "__func__", None) is Model.default_prediction
+            and getattr(self.predict, "__func__", None) is Model.predict
+        )
 
     def default_prediction(self) -> float:
-        return self._global_mean
+        """The mean of the training ratings."""
+        fitted = self._fitted
+        return self.trainset.global_mean if fitted is None else fitted.scorer.mean
 
     def estimate(self, u: Any, i: Any) -> float | tuple[float, dict]:
-        """The estimate for inner ids, as in Surprise."""
-        data = self._fitted_data
-        if not (type(u) is type(i) is int and 0 <= u < len(self.bu) and 0 <= i < len(self.bi)):
-            u, i = (u if data.knows_user(u) else UNKNOWN), (i if data.knows_item(i) else UNKNOWN)
-        if self._timed:
-            score = self._scores(np.array([u]), np.array([i]), np.array([_query_time.get()])).item()
-        elif u >= 0 and i >= 0:
-            score = self._mean + self.bu.item(u) + self.bi.item(i)
-            score += numeric(self.qi.dtype).dot(self._user_vector(u), self.qi[i])
-        else:
-            score = (
-                self._mean + (self.bu.item(u) if u >= 0 else 0) + (self.bi.item(i) if i >= 0 else 0)
-            )
-        est, details = self._present(u, i, score)
-        if details:
-            return float(est), {key: float(value) for key, value in details.items()}
-        if not self.biased and (u < 0 or i < 0):
-            raise PredictionImpossible(_IMPOSSIBLE)
-        return est
+        """The estimate for inner ids, as in Surprise. Call `predict` to use raw ids."""
+        scorer, data = self.fitted[:2]
+        u = int(u) if data.knows_user(u) else UNKNOWN
+        i = int(i) if data.knows_item(i) else UNKNOWN
+        est, details = predicting.estimate(scorer, u, i, _query_time.get())
+        if details.pop("was_impossible"):
+            raise PredictionImpossible(details["reason"])
+        return (est, details) if details else est
 
     def predict(
         self,
@@ -240,52 +158,60 @@ class Model(AlgoBase):
         verbose: bool = False,
         timestamp: Any = None,
     ) -> Prediction:
-        """As in Surprise. `timestamp` is Unix seconds or a date; by default, that of `r_ui`."""
-        user_ids, item_ids = self._fitted_data.ids
-        u, i = user_ids.find(uid), item_ids.find(iid)
-        token = None
-        if self._timed:
-            timestamp = getattr(r_ui, "timestamp", None) if timestamp is None else timestamp
-            token = _query_time.set(to_seconds(timestamp))
-        try:
-            est = self.estimate(u if u >= 0 else f"UKN__{uid}", i if i >= 0 else f"UKN__{iid}")
-            est, details = est if isinstance(est, tuple) else (est, {})
-            details["was_impossible"] = False
-        except PredictionImpossible as error:
-            est, details = self.default_prediction(), {"was_impossible": True, "reason": str(error)}
-        finally:
-            if token:
-                _query_time.reset(token)
-        if clip:
-            low, high = self._clip_range()
+        """Predicts one user's rating of one item, as in Surprise.
+
+        Args:
+            uid, iid: Raw ids. Either may be unknown to the model.
+            r_ui: The true rating, which is copied into the result.
+            clip: Whether to hold the estimate inside the rating scale.
+            verbose: Whether to print the result.
+            timestamp: Unix seconds or a date, for models with time terms. By default, the time
+                that `r_ui` carries.
+        """
+        if self._fitted is None and "trainset" in vars(self):
+            return AlgoBase.predict(self, uid, iid, r_ui, clip, verbose)
+        fitted, time = self._fitted or self.fitted, np.nan
+        if fitted.scorer.timed:
+            time = to_seconds(getattr(r_ui, "timestamp", None) if timestamp is None else timestamp)
+        u, i = fitted.data.ids[USERS].find(uid), fitted.data.ids[ITEMS].find(iid)
+        if self.has_own_code:
+            inner = (u if u >= 0 else f"UKN__{uid}"), (i if i >= 0 else f"UKN__{iid}")
+            est, details = self._own_estimate(*inner, time)
+        else:
+            est, details = predicting.estimate(fitted.scorer, u, i, time)
+        if clip and fitted.scorer.clips:
+            low, high = fitted.trainset.rating_scale
             est = low if est < low else high if est > high else est
-        prediction = Prediction(uid, iid, r_ui, est, details)
+        prediction = tuple.__new__(Prediction, (uid, iid, r_ui, est, details))
         if verbose:
             print(prediction)
         return prediction
 
-    def _is_customized(self) -> bool:
-        """Whether a user's subclass predicts in its own way."""
-        return any(
-            getattr(getattr(self, name), "__func__", None) is not getattr(Model, name)
-            for name in ("estimate", "predict", "default_prediction")
-        )
+    def _own_estimate(self, u: Any, i: Any, time: float) -> tuple[float, dict]:
+        token = _query_time.set(time)
+        try:
+            est = self.estimate(u, i)
+            est, details = est if isinstance(est, tuple) else (est, {})
+            return est, details | {"was_impossible": False}
+        except PredictionImpossible as error:
+            return self.default_prediction(), {"was_impossible": True, "reason": str(error)}
+        finally:
+            _query_time.reset(token)
 
     def test(self, testset: Iterable, verbose: bool = False) -> list[Prediction]:
-        """`predict` for each (user, item, rating), in one batch."""
-        ids = self._fitted_data.ids
-        if verbose or self._is_customized():
-            return AlgoBase.test(self, testset, verbose)
-        rows = as_testset(testset)
-        users, items, times = objects.read_testset(rows, *ids)
-        estimates, details = self._present(users, items, self._scores(users, items, times))
-        always_possible = self.biased or bool(details)
-        impossible = np.flatnonzero(((users < 0) | (items < 0)) & (not always_possible))
-        estimates[impossible] = self.default_prediction()
-        estimates = estimates.clip(*self._clip_range())
-        predictions = objects.make_predictions(Prediction, rows, estimates, details)
-        for k in impossible.tolist():
-            predictions[k].details.update(was_impossible=True, reason=_IMPOSSIBLE)
+        """What `predict` gives for each (user, item, rating) of a testset, scored in one batch."""
+        fitted = self._fit_of_this_thread()
+        if not self.has_own_code:
+            predictions = predicting.test(fitted or self.fitted, as_testset(testset))
+            for prediction in predictions if verbose else ():
+                print(prediction)
+            return predictions
+        predictions = AlgoBase.test(self, testset, verbose)
+        if self._fit_of_this_thread() is not self._fitted:
+            raise RuntimeError(
+                f"Another thread refitted this {type(self).__name__} before its test had ended: "
+                "under joblib's threading backend, folds share one model. Use the default backend."
+            )
         return predictions
 
     # Serving
@@ -300,8 +226,17 @@ class Model(AlgoBase):
         exclude: Iterable | None = None,
         timestamp: Any = None,
     ) -> list[tuple[Hashable, float]]:
-        """The best n (item, unclipped score) pairs. An unknown user gets the most rated items."""
-        offer = ranking.Offer(self, n, include_seen, candidates, exclude, timestamp)
+        """A user's best n items, as (item, score) pairs with the highest score first.
+
+        Scores are not clipped. An unknown user gets the items with the most ratings.
+
+        Args:
+            include_seen: Whether to offer items that the user has already rated.
+            candidates: The only items to offer. By default, all.
+            exclude: Items never to offer.
+            timestamp: Unix seconds or a date, for models with time terms.
+        """
+        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
         return offer.for_user(uid)
 
     def recommend_all(
@@ -314,35 +249,65 @@ class Model(AlgoBase):
         exclude: Iterable | None = None,
         timestamp: Any = None,
     ) -> "pd.DataFrame":
-        """`recommend` for every user, or for `users`, as columns user, item, score and rank."""
-        offer = ranking.Offer(self, n, include_seen, candidates, exclude, timestamp)
-        return offer.as_frame(users)
+        """`recommend` for every user, or for `users`, in one quick pass.
+
+        Returns a DataFrame with the columns user, item, score and rank. Ranks start at 1.
+        """
+        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
+        return offer.as_frame(users, self.n_threads)
 
     def similar_items(self, iid: Hashable, n: int = 10) -> list[tuple[Hashable, float]]:
-        """The n (item, cosine) pairs whose factors point most nearly the same way."""
-        return ranking.similar(self, ITEMS, iid, n)
+        """The n items whose factors point most nearly the same way, as (item, cosine) pairs."""
+        return similarity.similar(self.fitted, ITEMS, iid, n)
 
     def similar_users(self, uid: Hashable, n: int = 10) -> list[tuple[Hashable, float]]:
-        """The n (user, cosine) pairs whose vectors point most nearly the same way."""
-        return ranking.similar(self, USERS, uid, n)
+        """The n users whose vectors point most nearly the same way, as (user, cosine) pairs."""
+        return similarity.similar(self.fitted, USERS, uid, n)
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """As in Surprise: inner ids of users, or of items if sim_options["user_based"] is False."""
         side = USERS if self.sim_options["user_based"] else ITEMS
-        return ranking.nearest(self, side, iid, k)[0].tolist()
+        return similarity.nearest(self.fitted, side, iid, k)[0].tolist()
 
-    def fold_in(self, uid: Hashable, ratings: Iterable[tuple[Hashable, float]]) -> list:
-        """Adds a user, or updates one, from (item, rating) pairs. Returns the unknown items."""
-        return folding.fold_in(self, USERS, uid, ratings)
+    def fold_in(self, uid: Hashable, ratings: Iterable) -> list:
+        """Adds a user, or updates one, from (item, rating) pairs and without training again.
 
-    def fold_in_item(self, iid: Hashable, ratings: Iterable[tuple[Hashable, float]]) -> list:
-        """Adds an item, or updates one, from (user, rating) pairs. Returns the unknown users."""
-        return folding.fold_in(self, ITEMS, iid, ratings)
+        Returns the items that were left out because the model has never seen them.
+        """
+        return self._fold_in(USERS, uid, ratings)
+
+    def fold_in_item(self, iid: Hashable, ratings: Iterable) -> list:
+        """Adds an item, or updates one, from (user, rating) pairs and without training again.
+
+        Returns the users that were left out because the model has never seen them.
+        """
+        return self._fold_in(ITEMS, iid, ratings)
+
+    def _fold_in(self, side: int, raw: Hashable, ratings: Iterable) -> list:
+        pairs = folding.checked_pairs(ratings, side)
+        with writers.lock:
+            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, pairs)
+        return unknown
 
     def explain(self, uid: Hashable, iid: Hashable) -> explanation.Explanation:
-        """Splits the item's score among the items that the user rated."""
-        return explanation.explain(self, uid, iid)
+        """Splits the item's score among the items that the user rated. It prints as text."""
+        return explanation.explain(self.fitted, uid, iid)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Writes one file for `surprise_mf.load`. An existing one is replaced only on success."""
-        storage.save(self, path)
+        """Writes one file for `surprise_mf.load`. An existing file is replaced only on success."""
+        if self.has_own_code:
+            raise TypeError(
+                f"{type(self).__name__} predicts with its own code, which a model file cannot "
+                "hold. Use surprise.dump instead."
+            )
+        self._check_parameters()
+        kind = next(c for c in type(self).__mro__ if c.__module__.startswith("surprise_mf."))
+        values = {each.name: getattr(self, each.name) for each in fields(kind) if each.repr}
+        parameters = {name: v for name, v in values.items() if not isinstance(v, Implied)}
+        parameters["dtype"] = np.dtype(self.dtype).name
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None
+        about = {"model": kind.__name__, "parameters": parameters}
+        storage.save(
+            self.fitted, path, about | {"user_based": bool(self.sim_options["user_based"])}
+        )

@@ -1,78 +1,38 @@
-"""MF and SVD."""
+"""SVD."""
 
-from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
-from numpy.typing import NDArray
-
-from ..data.trainset import ArrayTrainset
-from ..kernels import numeric
-from ..kernels.threads import Team, rating_spans
+from ..scoring.scorer import Scorer
+from ..training.job import Job
+from ..training.svd import train_svd
 from .base import Seed
-from .descent import Descent, Run, Steps
-from .grid import Block, Grid
+from .descent import DescentModel
+from .registry import model
 
 
-class _PlainDescent(Descent):
-    _q_follows_new_p = False
+@model
+class SVD(DescentModel):
+    """Biases and factors by gradient descent: a faster drop-in for surprise.SVD.
 
-    def _start(self, data: ArrayTrainset, team: Team, rng: np.random.RandomState) -> Run:
-        in_order = self.n_threads == 1
-        (pu, qi, bu, bi), penalized = self._start_core(data, rng, None if in_order else team)
-        rows, kernels = data.by_user.astype(self.dtype), numeric(self.qi.dtype)
-        modes = self._q_follows_new_p, in_order
+        rating = mean + b_u + b_i + p_u . q_i
 
-        def descend(steps: Steps, block: Block, qi: NDArray, bi: NDArray) -> float:
-            return kernels.sgd_pass(*block, self._mean, steps, *modes, pu, qi, bu, bi)
+    It takes the parameters of surprise.SVD and, on one thread, makes the same predictions. With
+    n_factors=0 it is the least-squares baseline; the shrunk baseline is surprise.BaselineOnly.
 
-        if in_order:
-            users = data.table.users if rows.columns is data.table.items else rows.owners()
-            spans = rating_spans(rows.starts, pu.shape[1])
-            parts = [slice(rows.starts[first], rows.starts[last]) for first, last in spans]
-            blocks = [(users[part], rows.columns[part], rows.values[part]) for part in parts]
-            return Run(lambda steps: sum(descend(steps, b, qi, bi) for b in blocks), penalized)
+    Args:
+        n_factors: The length of the vectors. Default: 100.
+        n_epochs: The number of passes over the ratings. Default: 20.
+        biased: Whether to use the mean and the biases. Default: True.
+        init_mean: The mean of the random starting factors. Default: 0.
+        init_std_dev: Their standard deviation. Default: 0.1.
+        lr_all: The learning rate. Default: 0.005.
+        reg_all: The penalty on the size of every term. Default: 0.02.
+        lr_bu, lr_bi, lr_pu, lr_qi: The rate for one term. Default: lr_all.
+        reg_bu, reg_bi, reg_pu, reg_qi: The penalty for one term. Default: reg_all.
+        {shared}
 
-        def visit(steps: Steps, block: Block, items: slice) -> float:
-            own_biases = bi[items].copy()  # threads would otherwise share cache lines
-            errors = descend(steps, block, qi[items], own_biases)
-            bi[items] = own_biases
-            return errors
-
-        # On little data, waking a thread would take longer than a block.
-        is_small = data.n_ratings * (pu.shape[1] + 50) < 5e6
-        grid = Grid(rows, data.item_counts, Team(1) if is_small else team)
-        return Run(lambda steps: grid.total(partial(visit, steps)), penalized)
-
-
-@dataclass(eq=False)
-class MF(_PlainDescent):
-    """r = p_u . q_i, without biases.
-
-    For each rating, p += lr_all * (e * q - reg_all * p), and then q likewise with the new p. An
-    unknown user or item gets the training mean. docs/models.md describes every parameter.
-    """
-
-    n_factors: int = 20
-    n_epochs: int = 40
-    init_mean: float = 0
-    init_std_dev: float = 0.1
-    lr_all: float = 0.005
-    reg_all: float = 0.07
-    random_state: Seed = None
-    verbose: bool = False
-
-    biased = False
-    _q_follows_new_p = True
-
-
-@dataclass(eq=False)
-class SVD(_PlainDescent):
-    """r = mean + b_u + b_i + p_u . q_i
-
-    Takes the parameters of surprise.SVD and, on one thread, makes its predictions. With
-    n_factors=0 it is the least-squares baseline; the shrunk one is surprise.BaselineOnly.
-    docs/models.md describes every parameter.
+    Example:
+        >>> from surprise.model_selection import cross_validate
+        >>> from surprise_mf import SVD, make_ratings
+        >>> errors = cross_validate(SVD(), make_ratings())["test_rmse"]
     """
 
     n_factors: int = 100
@@ -92,3 +52,6 @@ class SVD(_PlainDescent):
     reg_qi: float | None = None
     random_state: Seed = None
     verbose: bool = False
+
+    def _train(self, job: Job) -> Scorer:
+        return train_svd(job, self._schedule(), in_order=self.n_threads == 1, q_follows_p=False)

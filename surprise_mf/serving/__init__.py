@@ -1,1 +1,1 @@
-"""From factors to answers, written once for every model."""
+"""Top-N lists, similarity, explanations, folding in and saving, for any fitted value."""

@@ -2,25 +2,27 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..data.trainset import ITEMS, USERS
-from .folding import merged, other_side
-from .ranking import cosines, known
-
-if TYPE_CHECKING:
-    from ..models.base import Model
+from ..scoring.fitted import Fitted
+from ..scoring.scorer import merged
+from .similarity import cosines, known
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """score = baseline + all contributions + remainder. Contributions come highest first.
+    """Why a user gets an item's score. `model.explain(uid, iid)` makes one, and it prints as prose.
 
-    If `additive`, they are the score's own terms, and the remainder is what the solver left
-    unfinished. Otherwise each is an item's similarity times its centred rating, over the sum of
-    the absolute similarities: a guide that the model itself does not use.
+        score = baseline + the sum of the contributions + remainder
+
+    Attributes:
+        contributions: An (item, value) pair for each item that the user rated, highest first.
+        additive: If True, the contributions are the score's own terms, and the remainder is what
+            the solver left unfinished. If False, each is the item's similarity times its centred
+            rating, over the sum of the absolute similarities. That is only a guide.
+        ratings: The user's rating of each of those items, averaged over repeats.
     """
 
     uid: Hashable
@@ -30,7 +32,7 @@ class Explanation:
     contributions: list[tuple[Hashable, float]]
     remainder: float
     additive: bool
-    ratings: dict[Hashable, float]  # the user's, averaged over repeats
+    ratings: dict[Hashable, float]
 
     def strongest(self, n: int) -> list[tuple[Hashable, float]]:
         """The n contributions of largest size, highest first."""
@@ -38,6 +40,8 @@ class Explanation:
         return sorted(largest, key=lambda pair: -pair[1])
 
     def describe(self, n: int = 5, titles: Mapping | None = None) -> str:
+        """The n strongest contributions as text. `titles` maps item ids to names."""
+
         def name(iid: Hashable) -> str:
             return str((titles or {}).get(iid, f"item {iid}"))
 
@@ -62,30 +66,33 @@ class Explanation:
         return self.describe()
 
 
-def explain(model: "Model", uid: Hashable, iid: Hashable) -> Explanation:
-    u, i = known(model, USERS, uid), known(model, ITEMS, iid)
-    history = model._fitted_data.history(USERS, u)
-    items, totals, repeats = merged(*history)
-    ratings, score = totals / repeats, model._scores(np.array([u]), np.array([i])).item()
-    baseline = model._mean + model.bi.item(i)
-    if model._additive:
-        problem = model._row_problem(USERS, u, history[0], history[1].astype(float))
-        as_user_sees = problem.solve(other_side(model, USERS, np.array([i]))[0])
-        baseline += float(np.sum(as_user_sees * problem.shift))
-        terms = problem.design @ as_user_sees * problem.targets
-        values = np.bincount(np.searchsorted(items, problem.others), terms, len(items))
+def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
+    """Splits the item's score among the items that the user rated."""
+    u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
+    rated, repeated = fitted.data.history(USERS, u)
+    items, totals, repeats = merged(rated, repeated)
+    ratings, score, own = totals / repeats, scorer.score(u, i, np.nan), np.array([i])
+    baseline = scorer.level + scorer.bi.item(i)
+    if scorer.additive:
+        others, problem = scorer.problem(USERS, rated, repeated.astype(float))
+        terms, of_shift = problem.shares(scorer.design(USERS, own)[0][0])
+        baseline += of_shift
+        values = np.bincount(np.searchsorted(items, others), terms, len(items))
     else:
-        level = model._mean + model.bu.item(u) if model.biased else ratings.mean()
-        baseline = level + model.bi.item(i)
-        similarities = cosines(model.qi[items], model.qi[i])
-        values = (
-            similarities * (ratings - level - model.bi[items]) / (np.abs(similarities).sum() or 1)
-        )
-    raw_ids = model._fitted_data.ids[ITEMS].raw
-    iids = [raw_ids[j] for j in items.tolist()]
-    contributions = sorted(zip(iids, values.tolist(), strict=True), key=lambda pair: -pair[1])
-    remainder = float(score - baseline - values.sum())
-    rated = dict(zip(iids, ratings.tolist(), strict=True))
+        level = scorer.level + scorer.bu.item(u) if scorer.biased else ratings.mean()
+        baseline = level + scorer.bi.item(i)
+        similarities = cosines(scorer.qi[items], scorer.qi[own][0])
+        centred = ratings - level - scorer.bi[items]
+        values = similarities * centred / (np.abs(similarities).sum() or 1)
+    ids, order = fitted.data.ids[ITEMS], np.argsort(-values, kind="stable")
+    iids = ids.take(items[order])
     return Explanation(
-        uid, raw_ids[i], score, float(baseline), contributions, remainder, model._additive, rated
+        uid,
+        ids[i],
+        score,
+        float(baseline),
+        list(zip(iids, values[order].tolist(), strict=True)),
+        float(score - baseline - values.sum()),
+        scorer.additive,
+        dict(zip(iids, ratings[order].tolist(), strict=True)),
     )

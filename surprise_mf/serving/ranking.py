@@ -1,4 +1,4 @@
-"""Top-N lists and nearest neighbours."""
+"""Top-N lists."""
 
 import warnings
 from collections.abc import Hashable, Iterable
@@ -9,18 +9,17 @@ from numpy.typing import NDArray
 
 from ..data.ids import UNKNOWN, Ids
 from ..data.times import to_seconds
-from ..data.trainset import ITEMS, SIDE_NAMES, USERS
+from ..data.trainset import ITEMS, USERS
 from ..kernels import numeric
 from ..kernels.threads import Team
 from ..limits import require_memory
 from ..parameters import integer
+from ..scoring.fitted import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..models.base import Model
-
-_check_count = integer(0)
+check_count = integer(0)
 _NOTHING = np.zeros(0, np.intc)
 
 
@@ -47,9 +46,9 @@ def best_of(
     return places[places >= 0], values[places >= 0]
 
 
-def _as_pairs(ids: Ids, inner: NDArray, scores: NDArray) -> list[tuple[Hashable, float]]:
-    pairs = zip(inner.tolist(), scores.tolist(), strict=True)
-    return [(ids.raw[k], score) for k, score in pairs if k >= 0]
+def as_pairs(ids: Ids, inner: NDArray, scores: NDArray) -> list[tuple[Hashable, float]]:
+    """(raw id, score) pairs, without the -1 that ends a short list."""
+    return list(zip(ids.take(inner[inner >= 0]), scores.tolist(), strict=False))
 
 
 def _id_list(name: str, raws: Iterable) -> list:
@@ -75,117 +74,95 @@ def _id_column(raws: list, places: NDArray) -> Any:
 
 
 class Offer:
-    """The items that a request may recommend, and their ranking for any user."""
+    """The items that one request may recommend, and their ranking for any user."""
 
     def __init__(
         self,
-        model: "Model",
+        fitted: Fitted,
         n: int,
         include_seen: bool = False,
         candidates: Iterable | None = None,
         exclude: Iterable | None = None,
         timestamp: Any = None,
     ) -> None:
-        self.model, self.data, self.include_seen = model, model._fitted_data, include_seen
-        _check_count("n", n)
+        self.scorer, self.data, self.include_seen = fitted.scorer, fitted.data, include_seen
+        check_count("n", n)
+        fitted.check_rows()
         item_ids = self.data.ids[ITEMS]
         if candidates is None:
             self.items = np.arange(len(item_ids), dtype=np.intc)
         else:
-            found = _known_items("candidates", candidates, item_ids)
-            self.items = np.unique(found)
+            self.items = np.unique(_known_items("candidates", candidates, item_ids))
         if exclude is not None:
-            excluded = _known_items("exclude", exclude, item_ids)
-            self.items = self.items[~np.isin(self.items, excluded)]
+            self.items = self.items[
+                ~np.isin(self.items, _known_items("exclude", exclude, item_ids))
+            ]
         self.n, self.time = min(n, len(self.items)), to_seconds(timestamp)
 
-    def _catalogue(self, many_users: bool) -> Any:
-        vectors, biases = self.model._item_side()
-        if len(vectors) != self.data.n_items:
-            raise ValueError("qi no longer has one row per item. Fit the model again.")
+    def _times(self, users: NDArray) -> NDArray | None:
+        return None if self.time != self.time else np.full(len(users), self.time)
+
+    def _catalogue(self, period: int | None, many_users: bool) -> Any:
+        vectors, biases = self.scorer.qi, self.scorer.item_biases(period)
         return numeric(vectors.dtype).Catalogue(vectors, biases, self.items, many_users)
 
     def _rank(
         self, catalogue: Any, users: NDArray, starts: NDArray, seen: NDArray
     ) -> tuple[NDArray, NDArray]:
-        vectors, biases = self.model._user_side(users, np.full(len(users), self.time))
+        vectors, levels = self.scorer.user_terms(users, self._times(users))
         starts = np.zeros_like(starts) if self.include_seen else starts
-        return _rank(
-            catalogue, vectors, self.model._mean + biases.astype(float), starts, seen, self.n
-        )
+        return _rank(catalogue, vectors, levels, starts, seen, self.n)
 
     def _popular(self) -> tuple[NDArray, NDArray]:
         return best_of(self.data.item_counts, self.n, candidates=self.items)
 
     def for_user(self, uid: Hashable) -> list[tuple[Hashable, float]]:
+        """One user's (item, score) pairs, best first."""
         u, item_ids = self.data.ids[USERS].find(uid), self.data.ids[ITEMS]
         if u == UNKNOWN:
-            return _as_pairs(item_ids, *self._popular())
-        seen = self.data.history(USERS, u)[0]
-        starts = np.array([0, len(seen)], np.int64)
-        items, scores = self._rank(self._catalogue(False), np.array([u]), starts, seen)
-        return _as_pairs(item_ids, items[0], scores[0])
+            return as_pairs(item_ids, *self._popular())
+        users, seen = np.array([u], np.intc), self.data.history(USERS, u)[0]
+        periods = self.scorer.periods(users, self._times(users))
+        catalogue = self._catalogue(None if periods is None else periods[0], False)
+        items, scores = self._rank(catalogue, users, np.array([0, len(seen)], np.int64), seen)
+        return as_pairs(item_ids, items[0], scores[0])
 
-    def for_users(self, users: NDArray) -> tuple[NDArray, NDArray]:
+    def for_users(self, users: NDArray, n_threads: int | None) -> tuple[NDArray, NDArray]:
         """A row of inner items and a row of scores for each inner user. Short rows end in -1."""
         require_memory(
             60 * len(users) * self.n, f"The top {self.n:,} for {len(users):,} users", "Lower n."
         )
-        catalogue, history = self._catalogue(len(users) > 8), self.data.by_user
         items, scores = np.empty((len(users), self.n), np.intc), np.empty((len(users), self.n))
+        periods, step = self.scorer.periods(users, self._times(users)), 512
+        step = 64 if len(self.items) >= 2**17 else step
 
-        def rank(part: slice) -> None:
-            starts, seen, _ = history.take(users[part])
+        def rank(part: NDArray) -> None:
+            starts, seen, _ = self.data.histories(users[part])
             items[part], scores[part] = self._rank(catalogue, users[part], starts, seen)
 
-        step = 512 if len(self.items) < 2**17 else 64
-        with Team(self.model.n_threads) as team:
-            team.map(rank, [(slice(k, k + step),) for k in range(0, len(users), step)])
+        with Team(n_threads) as team:
+            catalogue = self._catalogue(None, len(users) > 8)
+            for period in [None] if periods is None else np.unique(periods):
+                places = np.flatnonzero((users >= 0) & (periods == period))
+                if period is not None:
+                    catalogue.set_biases(self.scorer.item_biases(period))
+                parts = [places[start : start + step] for start in range(0, len(places), step)]
+                team.map(rank, [(part,) for part in parts])
         if (users < 0).any():
             items[users < 0], scores[users < 0] = self._popular()
         return items, scores
 
-    def as_frame(self, uids: Iterable | None) -> "pd.DataFrame":
+    def as_frame(self, uids: Iterable | None, n_threads: int | None) -> "pd.DataFrame":
+        """The lists of these users, or of all, with the columns user, item, score and rank."""
         import pandas as pd
 
         user_ids, item_ids = self.data.ids
         raws = user_ids.raw if uids is None else _id_list("users", uids)
-        items, scores = self.for_users(
-            np.arange(len(raws)) if uids is None else user_ids.find_all(raws)
-        )
+        users = np.arange(len(raws)) if uids is None else user_ids.find_all(raws)
+        items, scores = self.for_users(users, n_threads)
         filled = items >= 0
-        rows, ranks = np.nonzero(filled)
-        columns = {
-            "user": _id_column(raws, rows),
-            "item": _id_column(item_ids.raw, items[filled]),
-            "score": scores[filled],
-            "rank": ranks + 1,
-        }
-        return pd.DataFrame(columns, copy=False)
-
-
-def cosines(vectors: NDArray, target: NDArray) -> NDArray:
-    """A zero vector is similar to nothing."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors), dtype=float) * np.linalg.norm(target)
-    return (np.einsum("ij,j->i", vectors, target) / np.where(lengths > 0, lengths, 1)).clip(-1, 1)
-
-
-def nearest(model: "Model", side: int, row: int, n: int) -> tuple[NDArray, NDArray]:
-    count = len(model._fitted_data.ids[side])
-    _check_count("n", n)
-    integer(0, count - 1)(f"An inner {SIDE_NAMES[side]} id", row)
-    vectors = model.qi if side == ITEMS else model._user_vector(slice(None))
-    return best_of(cosines(vectors, vectors[row]), n, np.array([row], np.intc))
-
-
-def known(model: "Model", side: int, raw: Hashable) -> int:
-    row = model._fitted_data.ids[side].find(raw)
-    if row == UNKNOWN:
-        raise ValueError(f"The model has never seen {SIDE_NAMES[side]} {raw!r}.")
-    return row
-
-
-def similar(model: "Model", side: int, raw: Hashable, n: int) -> list[tuple[Hashable, float]]:
-    return _as_pairs(
-        model._fitted_data.ids[side], *nearest(model, side, known(model, side, raw), n)
-    )
+        (rows, ranks), items = np.nonzero(filled), items[filled]
+        is_short = len(items) < len(item_ids) // 4  # then converting every id would dominate
+        iids = (item_ids.take(items), np.arange(len(items))) if is_short else (item_ids.raw, items)
+        columns = {"user": _id_column(raws, rows), "item": _id_column(*iids)}
+        return pd.DataFrame(columns | {"score": scores[filled], "rank": ranks + 1}, copy=False)

@@ -1,0 +1,1 @@
+"""Reads ratings from files and tables, and writes files safely."""

@@ -1,0 +1,47 @@
+"""MF."""
+
+from ..scoring.scorer import Scorer
+from ..training.job import Job
+from ..training.svd import train_svd
+from .base import Seed
+from .descent import DescentModel
+from .registry import model
+
+
+@model
+class MF(DescentModel):
+    """Plain matrix factorization without biases, as most tutorials teach it.
+
+        rating = p_u . q_i
+
+    For each rating, with error e, it steps p += lr_all * (e * q - reg_all * p), and then q in the
+    same way with the new p. An unknown user or item gets the training mean.
+
+    Args:
+        n_factors: The length of the vectors. Default: 20.
+        n_epochs: The number of passes over the ratings. Default: 40.
+        init_mean: The mean of the random starting factors. Default: 0.
+        init_std_dev: Their standard deviation. Default: 0.1.
+        lr_all: The learning rate. Default: 0.005.
+        reg_all: The penalty on the size of the factors. Default: 0.07.
+        {shared}
+
+    Example:
+        >>> from surprise_mf import MF, make_ratings
+        >>> model = MF(n_factors=5).fit(make_ratings().build_full_trainset())
+        >>> rating = model.predict(3, 4).est
+    """
+
+    biased = False
+
+    n_factors: int = 20
+    n_epochs: int = 40
+    init_mean: float = 0
+    init_std_dev: float = 0.1
+    lr_all: float = 0.005
+    reg_all: float = 0.07
+    random_state: Seed = None
+    verbose: bool = False
+
+    def _train(self, job: Job) -> Scorer:
+        return train_svd(job, self._schedule(), in_order=self.n_threads == 1, q_follows_p=True)

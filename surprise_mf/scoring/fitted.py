@@ -1,0 +1,54 @@
+"""Everything that training produces."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from surprise import Trainset
+
+from ..data.table import Table
+from ..data.trainset import ArrayTrainset
+from .fields import Axis, all_finite
+from .patched import whole
+from .scorer import Scorer
+
+
+class Fitted(NamedTuple):
+    """A fitted model as a value. Nothing in it changes: a fold-in or a refit makes another."""
+
+    scorer: Scorer
+    data: ArrayTrainset  # the ids, and each user's history
+    trainset: Trainset  # the same ratings, as the caller gave them
+    feedback: Sequence[Table]  # further kinds of implicit feedback
+    report: Mapping[str, Any]  # what training measured or chose, such as loss_history
+
+    def check_rows(self) -> None:
+        """Raises if factors that were assigned do not suit the ids or each other. It is quick."""
+        pu, qi, bu, bi = self.scorer.pu, self.scorer.qi, self.scorer.bu, self.scorer.bi
+        users, items = self.data.ids
+        if not (len(pu) == len(bu) == len(users) and len(qi) == len(bi) == len(items)):
+            raise ValueError("The factors no longer have one row per item and per user. Fit again.")
+        if pu.shape[1:] != qi.shape[1:]:
+            raise ValueError("The user and item factors differ in length.")
+
+    def check(self, values: bool = False) -> None:
+        """Raises unless the arrays agree in type and shape and, with `values`, are finite."""
+        scorer, f = self.scorer, self.scorer.qi.shape[-1]
+        sizes = {Axis.USERS: self.data.n_users, Axis.ITEMS: self.data.n_items, Axis.SIDES: 2}
+        sizes |= {Axis.FACTORS: f, Axis.UNKNOWNS: f + scorer.biased}
+        if scorer.qi.dtype not in (np.float32, np.float64):
+            raise ValueError("qi has the wrong type")
+        for attribute, (name, axes, dtype, optional) in scorer.storage.items():
+            array = getattr(scorer, attribute)
+            if array is None and optional:
+                continue
+            if axes:
+                if len(array.shape) != len(axes) or array.dtype != (dtype or scorer.qi.dtype):
+                    raise ValueError(f"{name} has the wrong type")
+                shape = tuple(map(sizes.setdefault, axes, array.shape))
+                if array.shape != shape or 0 in shape[:1] and axes[0] != Axis.FACTORS:
+                    raise ValueError(f"{name} has shape {array.shape}, not {shape}")
+            if values and not all_finite(whole(array) if axes else array):
+                raise ValueError(f"{name} is not finite")
+        if sizes.get(Axis.BINS) == 0:
+            raise ValueError("bin has no periods")

@@ -1,0 +1,163 @@
+"""The form that every model's predictions take."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import dataclass_transform
+
+from ..data.trainset import USERS
+from ..kernels import numeric, padded_width
+from ..kernels.row_problems import RowProblems
+from .fields import Axis, Saved, saved
+from .patched import Array, whole, with_row
+
+Self = TypeVar("Self", bound="Scorer")
+State = dict[str, Any]  # one user's or item's row of each field that has such rows
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Scorer:
+    """score = mean + user bias + item bias + user vector . item vector, on inner ids.
+
+    A scorer never changes. Subclasses add terms, and say how a row follows from its ratings. Row
+    -1 stands for an unknown user or item, and a time of NaN for no time.
+    """
+
+    kinds: ClassVar[dict[str, type["Scorer"]]] = {}  # by the name in the saved file
+    kind: ClassVar[str]
+    storage: ClassVar[dict[str, Saved]]  # for each field
+    additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
+
+    pu: Array = saved("pu", Axis.USERS, Axis.FACTORS)
+    qi: Array = saved("qi", Axis.ITEMS, Axis.FACTORS)
+    bu: Array = saved("bu", Axis.USERS)
+    bi: Array = saved("bi", Axis.ITEMS)
+    mean: float = saved("_global_mean", dtype=float)
+    spread: float = saved("_spread", dtype=float)
+    biased: bool = saved("_biased", dtype=bool)
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        if kind:
+            cls.kind, Scorer.kinds[kind] = kind, cls
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        cls.storage = {each.name: each.metadata["saved"] for each in fields(cls)}
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "_factors"}
+
+    def changed(self: Self, **changes: Any) -> Self:
+        """A scorer that shares all but these fields with this one."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **changes)
+        vars(twin).pop("_factors", None)
+        return twin
+
+    def with_row(self: Self, side: int, row: int, state: State) -> Self:
+        """A scorer in which one user or item has this state. Row -1 adds a user or item."""
+        if row < 0:
+            row = len(self.pu if side == USERS else self.qi)
+            axis = (Axis.USERS if side == USERS else Axis.ITEMS,)
+            state = {k: 0 for k, stored in self.storage.items() if stored.axes[:1] == axis} | state
+        arrays = vars(self)
+        return self.changed(
+            **{k: with_row(arrays[k], row, v) for k, v in state.items() if arrays[k] is not None}
+        )
+
+    @property
+    def timed(self) -> bool:
+        """Whether scores depend on the time."""
+        return False
+
+    @property
+    def level(self) -> float:
+        """The constant term of every score."""
+        return self.mean if self.biased else 0.0
+
+    @property
+    def factors(self) -> Any:
+        """The kernel that reads this scorer's arrays."""
+        try:
+            return vars(self)["_factors"]
+        except KeyError:
+            arrays = self.pu, self.qi, self.bu, self.bi, vars(self).get("zu")
+            kernel = numeric(self.qi.dtype).Factors(self.level, *arrays)
+            return vars(self).setdefault("_factors", kernel)
+
+    # Scores
+
+    def score(self, u: int, i: int, time: float) -> float:
+        """The score of one pair."""
+        return self.factors.one(u, i)
+
+    def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
+        """The score of each pair."""
+        scores = np.empty(len(users))
+        self.factors.many(users, items, None, scores)
+        return scores
+
+    def user_terms(self, users: NDArray, times: NDArray | None = None) -> tuple[NDArray, NDArray]:
+        """Each user's vector, and the part of their scores that is the same for every item."""
+        return self.factors.user_terms(users.astype(np.intc, copy=False))
+
+    def periods(self, users: NDArray, times: NDArray | None = None) -> NDArray | None:
+        """The period whose item biases apply to each user, or None if biases never change."""
+        return None
+
+    def item_biases(self, period: int | None = None) -> NDArray:
+        """Every item's bias."""
+        return whole(self.bi)
+
+    def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
+        """The predicted ratings for scores, and their details. Takes arrays, or single values."""
+        return scores, {}
+
+    @property
+    def clips(self) -> bool:
+        """Whether estimates are ratings, and so belong inside the rating scale."""
+        return True
+
+    # Rows from ratings
+
+    def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
+        """The others that count in a row with these ratings, and its ridge problem."""
+        raise NotImplementedError
+
+    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+        """The state of a user who rated these items, or of an item that these users rated.
+
+        `row` is the user or item that it is meant for, or -1 for a newcomer. Nothing is changed.
+        """
+        solution = self.problem(side, others, ratings)[1].solution()
+        vector, bias = (solution[:-1], solution[-1]) if self.biased else (solution, 0)
+        return {"pu": vector, "bu": bias} if side == USERS else {"qi": vector, "bi": bias}
+
+    def design(self, side: int, others: NDArray) -> tuple[NDArray, NDArray]:
+        """Padded rows that multiply a row's factors and bias, and the rest of each score."""
+        if side == USERS:
+            vectors, rest = self.qi[others], self.level + self.bi[others].astype(float)
+        else:
+            vectors, rest = self.user_terms(others)
+        f = vectors.shape[1]
+        # One spare row, so that the kernel has an address even if there are no others.
+        design = np.zeros((len(others) + 1, padded_width(f + self.biased, 8)))
+        design[:-1, :f] = vectors
+        if self.biased:
+            design[:, f] = 1
+        return design, rest
+
+
+def one_row(values: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The compressed form of a single row, whose k-th value is in column k."""
+    count = len(values)
+    return np.array([0, count], np.int64), np.arange(count, dtype=np.intc), values
+
+
+def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The distinct others in ascending order, and the sum and number of the ratings of each."""
+    if (others[1:] > others[:-1]).all():
+        return others, ratings.astype(float), np.ones(len(others))
+    distinct, places = np.unique(others, return_inverse=True)
+    return distinct, np.bincount(places, ratings), np.bincount(places)

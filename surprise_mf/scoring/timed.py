@@ -1,0 +1,100 @@
+"""The scorer of timeSVD++."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.days import days_of, find_slots
+from ..data.trainset import USERS
+from ..kernels import numeric
+from .fields import Axis, saved
+from .patched import Array, known_rows, whole
+from .prior import ImplicitTermsScorer
+from .scorer import State
+
+
+def bins_of(days: NDArray, first_day: float, last_day: float, n_bins: int) -> NDArray:
+    """Which of `n_bins` equal periods each day falls in."""
+    return ((days - first_day) * n_bins / (last_day - first_day + 1)).astype(np.intc)
+
+
+def deviations_of(gaps: NDArray, beta: float, dtype: np.dtype) -> NDArray:
+    """sign(gap) |gap|^beta, for gaps in days from a user's mean day."""
+    gaps = gaps.astype(dtype)
+    return np.copysign(np.abs(gaps) ** float(beta), gaps)
+
+
+class TimeScorer(ImplicitTermsScorer, kind="time"):
+    """Adds an item bias for each period, and a drift and daily terms for each user."""
+
+    bin: Array = saved("bin", Axis.ITEMS, Axis.BINS)
+    drift: Array = saved("drift", Axis.USERS)
+    day: NDArray = saved("day", Axis.DAYS)
+    factor_drift: Array = saved("factor_drift", Axis.USERS, Axis.FACTORS)
+    day_factors: NDArray = saved("day_factors", Axis.FACTOR_DAYS, Axis.FACTORS)
+    day_keys: NDArray = saved("_day_keys", Axis.DAYS, dtype=np.int64)
+    mean_days: Array = saved("_mean_days", Axis.USERS, dtype=float)
+    last_days: Array = saved("_last_days", Axis.USERS, dtype=float)
+    first_day: float = saved("_first_day", dtype=float)
+    last_day: float = saved("_last_day", dtype=float)
+    beta: float = saved("_beta", dtype=float)
+
+    @property
+    def timed(self) -> bool:
+        return True
+
+    def _days(self, users: NDArray, times: NDArray | None) -> NDArray:
+        """The day of each time, or else the user's latest, held inside the training span."""
+        days = np.where(users < 0, self.last_day, self.last_days[users])
+        if times is not None:
+            days = np.where(np.isnan(times), days, days_of(times))
+        return np.minimum(np.maximum(days, self.first_day), self.last_day)
+
+    def _drifts(self, users: NDArray, days: NDArray) -> tuple[NDArray, NDArray]:
+        deviations = deviations_of(days - self.mean_days[users], self.beta, self.qi.dtype)
+        vectors = known_rows(self.factor_drift, users) * deviations[:, None]
+        return vectors, known_rows(self.drift, users) * deviations
+
+    def periods(self, users: NDArray, times: NDArray | None = None) -> NDArray:
+        return bins_of(self._days(users, times), self.first_day, self.last_day, self.bin.shape[1])
+
+    def item_biases(self, period: int | None = None) -> NDArray:
+        return whole(self.bi) + whole(self.bin, -1 if period is None else period)
+
+    def user_terms(self, users: NDArray, times: NDArray | None = None) -> tuple[NDArray, NDArray]:
+        vectors, levels = super().user_terms(users, times)
+        drift_vectors, drifts = self._drifts(users, self._days(users, times))
+        vectors, levels = vectors + drift_vectors, levels + drifts
+        if times is not None:
+            slots = find_slots(self.day_keys, users, times)
+            vectors += known_rows(self.day_factors, np.minimum(slots, len(self.day_factors) - 1))
+            levels += known_rows(self.day, slots)
+        return vectors, levels
+
+    def score(self, u: int, i: int, time: float) -> float:
+        times = None if np.isnan(time) else np.array([time])
+        return self.scores(np.array([u]), np.array([i]), times).item()
+
+    def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
+        scores = np.empty(len(users))
+        step = 2**16 // (self.qi.shape[1] + 16) + 1  # the gathered rows stay in the cache
+        for part in (slice(start, start + step) for start in range(0, len(users), step)):
+            some, when = users[part], None if times is None else times[part]
+            vectors, levels = self.user_terms(some, when)
+            binned = known_rows(self.bin, items[part])[
+                np.arange(len(some)), self.periods(some, when)
+            ]
+            dots = numeric(self.qi.dtype).row_dots(vectors, known_rows(self.qi, items[part]))
+            scores[part] = levels + (known_rows(self.bi, items[part]) + binned) + dots
+        return scores
+
+    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+        """Folded ratings count as made on the last training day."""
+        own = np.array([row])
+        if side != USERS:
+            binned = known_rows(self.bin, own)[0][self.periods(others)]
+            return super().embed(side, row, others, ratings - binned)
+        ratings = ratings - self.bin[others][:, self.periods(np.array([-1]))[0]]
+        if row >= 0:
+            (vector,), (drift,) = self._drifts(own, np.array([self.last_day]))
+            ratings -= drift + np.einsum("ij,j->i", self.qi[others], vector)
+        return super().embed(side, row, others, ratings) | {"last_days": self.last_day}

@@ -1,0 +1,1 @@
+"""From rating arrays and settings to a scorer."""

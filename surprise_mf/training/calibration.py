@@ -1,0 +1,41 @@
+"""Fits the curve that puts an implicit model's scores on the rating scale."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.trainset import ArrayTrainset
+from ..scoring.calibrated import CalibratedScorer
+from .job import Job
+
+Calibrated = TypeVar("Calibrated", bound=CalibratedScorer)
+_SAMPLE = 6  # ratings per user whose scores are looked at
+
+
+def uncalibrated(job: Job, pu: NDArray, qi: NDArray) -> dict[str, Any]:
+    """The fields of a CalibratedScorer whose estimates are its raw scores."""
+    low, high = map(float, job.data.rating_scale)
+    curve = {"offsets": np.zeros(len(pu)), "slope": 0.0, "low": low, "high": high}
+    return job.core(pu, qi, biased=False) | curve
+
+
+def calibrated(scorer: Calibrated, data: ArrayTrainset) -> Calibrated:
+    """The scorer with its slope and offsets fitted to a sample of each user's ratings."""
+    rows = data.by_user
+    if rows.values.min() == rows.values.max() or scorer.low >= scorer.high:
+        return scorer
+    counts = rows.counts()
+    taken = np.minimum(counts, _SAMPLE)
+    users = np.repeat(np.arange(data.n_users, dtype=np.intc), taken)
+    turns = np.arange(len(users)) - (taken.cumsum() - taken)[users]
+    places = rows.starts[users] + turns * counts[users] // taken[users]
+    scores = scorer.scores(users, rows.columns[places])
+    typical = np.bincount(users, scores, data.n_users) / np.maximum(taken, 1)
+    gaps = scores - typical[users]
+    # Scores of unseen pairs fall well short of training scores. The halves allow for that, here
+    # and in the offsets. The floor keeps the order of the scores.
+    variance = np.mean(gaps**2) + np.mean((scores / 2) ** 2) + 1e-12
+    slope = np.mean(gaps * scorer.position(rows.values[places].astype(float))) / variance
+    scorer = scorer.changed(slope=float(max(slope / 2, 1e-3 / np.sqrt(variance))))
+    return scorer.changed(offsets=scorer.offset(rows.sums(), counts, typical))

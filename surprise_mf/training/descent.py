@@ -1,0 +1,189 @@
+"""The training loop of the models that use stochastic gradient descent."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from surprise.utils import get_rng
+
+from ..data.trainset import ArrayTrainset
+from ..kernels import numeric, padded_zeros
+from ..kernels.normals import fill_normal
+from ..kernels.threads import Team, row_spans
+from ..scoring.scorer import Scorer
+from .job import Job
+
+Steps = dict[str, dict[str, float]]
+Penalized = dict[str, tuple[NDArray, NDArray]]  # each term's rows, and how often each is stepped
+
+_RESTARTS = 12
+_MAX_REACH = 0.4
+_SAFE_BIAS_RATE = 0.005
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to start, step and stop. `rates` and `penalties` have an entry for each term."""
+
+    rates: dict[str, float]
+    penalties: dict[str, float]
+    init_mean: float
+    init_std_dev: float
+    lr_decay: float
+    tol: float | None
+    early_stopping: bool
+    validation_fraction: float
+    patience: int
+
+    @property
+    def biased(self) -> bool:
+        """Whether the model has bias terms."""
+        return "bu" in self.rates
+
+
+class Run(NamedTuple):
+    """A model at its starting point."""
+
+    epoch: Callable[[Steps], float]  # returns the sum of the squared errors met
+    penalized: Penalized
+    scorer: Callable[[], Scorer]  # for the model as it stands
+
+
+Start = Callable[[Job, Schedule, np.random.RandomState], Run]
+
+
+class _Diverged(Exception):
+    pass
+
+
+def random_factors(
+    job: Job, schedule: Schedule, n_rows: int, rng: np.random.RandomState, quick: bool = False
+) -> NDArray:
+    """Padded rows of Surprise's own draws or, if `quick`, of faster ones."""
+    rows = padded_zeros(n_rows, job.n_factors, job.dtype)
+    factors = rows[:, : job.n_factors]
+    if quick:
+        fill_normal(factors, schedule.init_std_dev, rng, job.team)
+        if schedule.init_mean:
+            factors += schedule.init_mean
+    else:
+        for start, stop in row_spans(n_rows, 1000 * job.n_factors):
+            shape = stop - start, job.n_factors
+            factors[start:stop] = rng.normal(schedule.init_mean, schedule.init_std_dev, shape)
+    return rows
+
+
+def start_core(
+    job: Job, schedule: Schedule, rng: np.random.RandomState, quick: bool = False
+) -> tuple[list[NDArray], dict[str, Any], Penalized]:
+    """Padded pu and qi with bu and bi, the scorer's fields that view them, and their penalties."""
+    pu, qi = (random_factors(job, schedule, len(ids), rng, quick) for ids in job.data.ids)
+    core = job.core(pu, qi, schedule.biased)
+    by_user, by_item = job.data.by_user.counts(), job.data.item_counts
+    penalized = {"pu": (pu, by_user), "qi": (qi, by_item)}
+    if schedule.biased:
+        penalized |= {"bu": (core["bu"][:, None], by_user), "bi": (core["bi"][:, None], by_item)}
+    return [pu, qi, core["bu"], core["bi"]], core, penalized
+
+
+def descend(job: Job, asked: Schedule, start: Start) -> Scorer:
+    """Trains from `start`, and begins again with smaller rates if the run diverges."""
+    rates = asked.rates
+    for attempt in range(_RESTARTS + 1):
+        try:
+            scorer = _train(job, replace(asked, rates=rates), start)
+            break
+        except _Diverged:
+            # Rates that suit ratings of spread 1 are too large in proportion to the spread.
+            cut = 4 if attempt else max(4, job.data.spread)
+            rates = {term: rate / cut for term, rate in rates.items()}
+            # Large ratings upset the factors alone. Biases must still be able to reach them.
+            for term in {"bu", "bi"} & set(rates):
+                safe = _SAFE_BIAS_RATE / (1 + asked.penalties[term])
+                rates[term] = max(rates[term], min(asked.rates[term], safe))
+    else:
+        raise FloatingPointError(
+            f"{job.name} diverged at every learning rate down to {4 * rates['pu']:.3g}. "
+            "Lower lr_all or init_std_dev, or scale the ratings down."
+        )
+    if rates != asked.rates:
+        held = ", ".join(f"lr_{term}={rate:.6g}" for term, rate in rates.items())
+        if len(set(rates.values())) == 1:
+            held = f"lr_all={rates['pu']:.6g}"
+        message = f"{job.name} diverged, and was restarted with smaller learning rates: {held}."
+        warnings.warn(message, stacklevel=1)
+    return scorer
+
+
+def _train(job: Job, schedule: Schedule, start: Start) -> Scorer:
+    errors = _held_out_errors(job, schedule, start) if schedule.early_stopping else []
+    if errors:
+        job = replace(job, n_epochs=int(np.argmin(errors)) + 1)
+    run = start(job, schedule, get_rng(job.random_state))
+    job.report.update(loss_history=list(_epochs(job, schedule, run)), validation_history=errors)
+    return run.scorer()
+
+
+def _held_out_errors(job: Job, schedule: Schedule, start: Start) -> list[float]:
+    """The RMSE after each epoch of a trial run, on ratings held out of it."""
+    data, rng = job.data, get_rng(job.random_state)
+    n_held = round(schedule.validation_fraction * data.n_ratings)
+    if not 0 < n_held < data.n_ratings:
+        raise ValueError(
+            f"validation_fraction={schedule.validation_fraction} of {data.n_ratings} ratings "
+            "leaves none to validate or to train on. Change it, or turn early_stopping off."
+        )
+    is_held = rng.permutation(data.n_ratings) < n_held
+    rows = data.table.order_by_user()
+    held = data.table.select(rows[is_held])
+    trial = replace(job, data=ArrayTrainset(data.table.select(rows[~is_held]), data.rating_scale))
+    run, errors = start(trial, schedule, rng), []
+    for _ in _epochs(trial, schedule, run):
+        estimates = run.scorer().scores(held.users, held.items, held.times)
+        errors.append(float(np.sqrt(np.mean((estimates - held.ratings) ** 2))))
+        # Without biases, the error stays flat for many epochs before it falls.
+        has_started = schedule.biased or min(errors) < data.spread
+        if has_started and len(errors) - np.argmin(errors) > schedule.patience:
+            break
+    return errors
+
+
+def _epochs(job: Job, schedule: Schedule, run: Run) -> Iterator[float]:
+    """Runs epochs, and yields each one's regularised loss."""
+    data, rates, penalties = job.data, schedule.rates, schedule.penalties
+    # No stable epoch errs much more than a constant would, or than the random start does.
+    start = np.float64(job.n_factors) * np.square([schedule.init_mean, schedule.init_std_dev]).sum()
+    constant = data.spread**2 + (0 if schedule.biased else data.global_mean**2)
+    ceiling = data.n_ratings * (4 * constant + 100 * start**2)
+    parts = [
+        (term, rows[first:last], counts[first:last])
+        for term, (rows, counts) in run.penalized.items()
+        for first, last in row_spans(len(rows), 8 * rows.shape[1])
+    ]
+    weigher = job.team if len(parts) > len(run.penalized) else Team(1)
+    for epoch in job.epochs():
+        steps: Steps = defaultdict(lambda: {"rate": 0.0, "keep": 1.0})
+        for term, rate in rates.items():
+            rate *= schedule.lr_decay**epoch
+            steps[term] = {"rate": rate, "keep": 1 - rate * penalties[term]}
+        errors = run.epoch(steps)
+        squares = dict.fromkeys(run.penalized, 0.0)
+        totals = weigher.map(numeric(job.dtype).weighted_squares, [part[1:] for part in parts])
+        for (term, *_), total in zip(parts, totals, strict=True):
+            squares[term] += total
+        loss = errors + sum(penalties[term] * squares[term] for term in squares)
+        # The share of an error that one step of the factors removes. Where it is large and yet
+        # the errors stay large, the factors swing about without settling.
+        reach = (rates["pu"] + rates.get("yj", 0)) * squares["qi"] + rates["qi"] * squares["pu"]
+        swings = (
+            reach / data.n_ratings > _MAX_REACH and errors / data.n_ratings > data.spread**2 / 2
+        )
+        if not (errors <= ceiling and np.isfinite(loss)) or (swings and epoch == job.n_epochs - 1):
+            raise _Diverged
+        yield loss
+        if schedule.tol is not None and loss < schedule.tol:
+            return

@@ -1,0 +1,133 @@
+"""The surprise-mf command."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from surprise.model_selection import KFold, cross_validate
+
+from surprise_mf import SVDpp, load, load_ratings, make_ratings
+from surprise_mf.cli.main import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = make_ratings(60, 40, 900).raw_ratings
+    Path("r.csv").write_text(
+        "user,item,rating,time\n" + "".join(f"{u},={i},{r},{t}\n" for u, i, r, t in rows)
+    )
+    Path("titles.csv").write_text(
+        "title,item_id\n" + "".join(f'"@Book, {i}",={i}\n' for i in range(40))
+    )
+
+    def call(command, status=0):
+        try:
+            found = main(command.split())
+        except SystemExit as stop:
+            found = stop.code
+        printed = capsys.readouterr()
+        assert found == status, printed.err
+        assert "\r" not in printed.out + printed.err
+        return printed.err if status else printed.out
+
+    return call
+
+
+def test_compare_says_what_it_read(run):
+    printed = run("compare r.csv --folds 2 --set n_epochs=2 --stock")
+    assert "timestamp = 'time'" in printed
+    assert "900 ratings, 60 users, 40 items, scale 1 to 5, times 2020-" in printed
+    assert len([line for line in printed.splitlines() if line.count("±") == 5]) == 13
+
+
+def test_compare_reports_the_librarys_figures(run):
+    (result, *others) = json.loads(run("compare r.csv -m svd++ timeSVD++,iALS --folds 3 --json"))[
+        "results"
+    ]
+    wanted = cross_validate(
+        SVDpp(random_state=0), load_ratings("r.csv"), cv=KFold(3, random_state=0)
+    )
+    assert (result["rmse"], result["mae_std"]) == (
+        wanted["test_rmse"].mean(),
+        wanted["test_mae"].std(),
+    )
+    assert [other["model"] for other in others] == ["TimeSVDpp", "IALS"]
+
+
+def test_compare_without_ratings_only_ranks(run):
+    rows = list(csv.DictReader(io.StringIO(run("compare r.csv --rating none --time-split --csv"))))
+    assert [row["model"] for row in rows] == ["IALS", "IALS1", "RankALS"]
+    assert "rmse" not in rows[0]
+
+
+def test_the_module_runs_on_generated_data():
+    command = [sys.executable, "-m", "surprise_mf", "compare", "-m", "als", "--folds", "2"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert "generated" in done.stdout
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize("verb", ["compare r.csv -m svd ials", "tune r.csv --trials 2"])
+def test_plots(run, verb):
+    pytest.importorskip("matplotlib")
+    run(f"{verb} --folds 2 --plot out.png")
+    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_tune_saves_the_winner(run):
+    found = json.loads(
+        run("tune r.csv -m ials --range n_factors=2,3 --range alpha=0.1:2 --trials 4 -o m --json")
+    )
+    assert (found["measure"], len(found["results"])) == ("ndcg", 4)
+    assert load("m").alpha == found["best_params"]["alpha"]
+
+
+def test_fit_recommend_explain(run):
+    run("fit r.csv -m ALS --set n_factors=4 -o m")
+    wanted = load("m").recommend("3", 2)
+    found = json.loads(run("recommend m -n 2 3 --titles titles.csv --json"))
+    assert [(row["item"], row["score"], row["title"]) for row in found] == [
+        (iid, score, f"@Book, {iid[1:]}") for iid, score in wanted
+    ]
+    assert "because you rated" in run("explain m 3 =4 --titles titles.csv")
+    assert json.loads(run("explain m 3 =4 --json"))["score"] == load("m").explain("3", "=4").score
+    for command in "recommend m", "explain m 3 =4":
+        rows = list(csv.DictReader(io.StringIO(run(f"{command} --titles titles.csv --csv"))))
+        assert {(row["item"][:2], row["title"][:2]) for row in rows} == {("'=", "'@")}
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "cause"),
+    [
+        ("compare missing.csv", 1, "missing.csv: No such file"),
+        ("compare r.csv -m svd+", 2, "no model is called"),
+        ("compare r.csv --folds 1", 1, "--folds"),
+        ("compare r.csv --measures auc", 1, "'auc'"),
+        ("compare r.csv --plot out.txt", 1, ".png"),
+        ("compare r.csv --timestamp none --time-split", 1, "needs a timestamp"),
+        ("fit r.csv -o m --set n_factor=3", 1, "no parameter n_factor"),
+        ("fit r.csv -o m --set n_factors=many", 1, "n_factors must be"),
+        ("fit r.csv -o r.csv", 1, "holds the ratings"),
+        ("fit r.csv -o nowhere/m", 1, "folder does not exist"),
+        ("tune r.csv --range alpha=1:", 2, "LOW:HIGH"),
+        ("recommend r.csv", 1, "not a surprise_mf model"),
+    ],
+)
+def test_a_mistake_gets_one_line(run, command, status, cause):
+    (line,) = run(command, status).splitlines()
+    assert cause in line
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_fit_saves_although_nobody_reads_its_output(run):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "surprise_mf", "fit", "r.csv", "-o", "m"]
+    assert subprocess.run(command, stdout=writing, stderr=writing).returncode == 0
+    assert load("m").trainset.n_ratings == 900
