@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..io.options import LAYOUTS
 from ..models.base import Model
 from ..models.registry import MODELS
 
@@ -73,6 +74,20 @@ def _column(text: str) -> Any:
     return False if text.lower() in ("none", "false") else int(text) if text.isdecimal() else text
 
 
+def _markers(text: str) -> list:
+    return [
+        float(marker) if re.fullmatch(r"-?\d+(\.\d*)?", marker) else marker
+        for marker in text.split(",")
+    ]
+
+
+def _words(text: str) -> dict[str, float]:
+    try:
+        return {word: float(number) for word, number in (p.rsplit("=", 1) for p in text.split(","))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it like view=1,purchase=5, not {text!r}") from None
+
+
 def _separator(text: str) -> str:
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
 
@@ -86,12 +101,18 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "timestamp": {"type": _column, "help": "likewise, or none to leave times out"},
     "rating_scale": {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
     "duplicates": {"choices": ["keep", "last", "mean", "sum"], "default": "keep"},
+    "layout": {"choices": LAYOUTS, "help": "default: one rating in each row"},
+    "missing": {"type": _markers, "metavar": "A,B", "help": "markers that mean unrated"},
+    "values": {"type": _words, "metavar": "WORD=N,...", "help": "a number for each word"},
+    "bad_rows": {"choices": ["error", "skip"], "default": "error"},
     "sep": {"type": _separator, "help": "the separator, or tab or space"},
     "header": _SWITCH,
     "skip_lines": {"type": int, "metavar": "N", "help": "lines above the header or the data"},
+    "skip_columns": {"type": int, "metavar": "N", "help": "of a grid"},
     "encoding": {},
     "decimal": {"metavar": "MARK", "help": "the decimal mark: . or ,"},
     "dayfirst": _SWITCH | {"help": "whether 01/02/2024 is in February"},
+    "yearfirst": _SWITCH | {"help": "whether 24-01-31 is in 2024"},
     "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, days or excel"},
 }
 
@@ -175,6 +196,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         each.add_argument("model", help="a file from fit or tune")
         each.add_argument("-n", type=int, default=count, help=f"items to show; default: {count}")
         each.add_argument("--titles", metavar="FILE", help="item ids and their titles")
+        each.add_argument("--encoding", help="of the titles, if it is not UTF-8 or one of Excel's")
     recommend.add_argument("users", nargs="*", help="default: every user")
     recommend.add_argument("--include-seen", action="store_true", help="also items already rated")
     recommend.add_argument("--at", metavar="TIME", help="Unix seconds or an ISO date")

@@ -25,7 +25,9 @@ def _check_outputs(arguments: Namespace) -> None:
     for path in filter(None, (getattr(arguments, name, None) for name in ("output", "plot"))):
         if not Path(path).resolve().parent.is_dir():
             raise ValueError(f"cannot write {path}: its folder does not exist.")
-        if arguments.file and os.path.exists(path) and os.path.samefile(path, arguments.file):
+        if all(map(os.path.exists, (path, arguments.file or ""))) and os.path.samefile(
+            path, arguments.file
+        ):
             raise ValueError(f"{path} holds the ratings. Choose another file to write.")
     if getattr(arguments, "plot", None):
         from .plot import image_format

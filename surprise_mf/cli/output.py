@@ -1,12 +1,12 @@
 """Prints results as a table, CSV or JSON."""
 
 import csv
-import io
 import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from ..evaluation.ranking import RANKING_MEASURES
@@ -35,17 +35,25 @@ def print_json(document: Any) -> None:
     write(json.dumps(document, ensure_ascii=False, default=str))
 
 
+# Where a spreadsheet would start a formula: at the start of a cell, or after a character that it
+# may split the line on, whatever the quotes say.
+_FORMULA = re.compile(r'^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[\s"]*[=+@-])')
+
+
 def _as_text(cell: Any) -> Any:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    is_risky = isinstance(cell, str) and re.match(r"\s*[=+@]|\s*-(?!\d+$)|[\t\r]", cell)
-    return f"'{cell}" if is_risky else cell
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(cell, str) or cell.removeprefix("-").isdecimal():
+        return cell
+    return _FORMULA.sub("'", cell)
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence]) -> None:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    lines: list[str] = []
+    # The writer quotes a carriage return only if its own line end has one.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
     writer.writerow(header)
     writer.writerows(map(_as_text, row) for row in rows)
-    write(text.getvalue().removesuffix("\n"))
+    write("\n".join(line[:-2] for line in lines))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:

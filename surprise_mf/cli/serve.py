@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..data.ids import UNKNOWN
 from ..data.trainset import ITEMS
-from ..io.titles import read_titles
 from ..models.base import Model
 from ..models.registry import load
 from ..parameters import integer
@@ -14,12 +13,16 @@ from ..serving.ranking import Offer
 from .output import print_csv, print_json, print_table, write
 
 
-def _titles(path: str | None, model: Model) -> dict:
+def _titles(arguments: Namespace, model: Model) -> dict:
     """By the model's own raw ids."""
-    if path is None:
+    if (path := arguments.titles) is None:
         return {}
+    from ..io.titles import read_titles
+
     ids = model.fitted.data.ids[ITEMS]
-    found = {ids.find(iid): title for iid, title in read_titles(Path(path)).items()}
+    found = {
+        ids.find(iid): title for iid, title in read_titles(Path(path), arguments.encoding).items()
+    }
     found.pop(UNKNOWN, None)
     if not found:
         raise ValueError(f"{path} has a title for none of the model's items. Check its id column.")
@@ -28,7 +31,7 @@ def _titles(path: str | None, model: Model) -> dict:
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
-    titles, (user_ids, item_ids) = _titles(arguments.titles, model), model.fitted.data.ids
+    titles, (user_ids, item_ids) = _titles(arguments, model), model.fitted.data.ids
     uids = arguments.users or user_ids.raw
     users = user_ids.find_all(uids)
     if unknown := [uid for uid, user in zip(uids, users, strict=True) if user == UNKNOWN]:
@@ -51,7 +54,7 @@ def recommend(arguments: Namespace) -> None:
 def explain(arguments: Namespace) -> None:
     integer(0)("n", arguments.n)
     model = load(arguments.model)
-    titles, why = _titles(arguments.titles, model), model.explain(arguments.user, arguments.item)
+    titles, why = _titles(arguments, model), model.explain(arguments.user, arguments.item)
     header = ["item", "rating", "contribution", "title"]
     rows = [(iid, why.ratings[iid], value, titles.get(iid, "")) for iid, value in why.contributions]
     if arguments.format == "json":

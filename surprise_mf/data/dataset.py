@@ -60,10 +60,14 @@ class PredefinedDataset(KeepsTimes, DatasetUserFolds):
     """Pairs of train and test sources, for `PredefinedKFold`."""
 
     def __init__(
-        self, folds_files: list[tuple], tables: dict[Any, Table], rating_scale: tuple[float, float]
+        self,
+        folds_files: list[tuple],
+        tables: dict[Any, Table],
+        rating_scale: tuple[float, float],
+        columns: str = "",
     ) -> None:
         self.reader = Reader(rating_scale=rating_scale)
-        self.folds_files = folds_files
+        self.folds_files, self.columns = folds_files, columns
         self._tables = tables
 
     def read_ratings(self, file_name: Any) -> list[tuple]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import sorting
-from .times import LATEST, SECONDS_PER_DAY
+from .dates import LATEST, SECONDS_PER_DAY
 from .trainset import ArrayTrainset
 
 

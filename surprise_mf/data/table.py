@@ -1,7 +1,6 @@
 """Ratings as parallel arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -10,7 +9,7 @@ from ..kernels import objects, sorting
 from ..kernels.threads import Team
 from .ids import Ids
 from .rows import Rows, sort_by_key
-from .times import to_seconds
+from .times import date_reader
 
 
 def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
@@ -20,17 +19,9 @@ def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
     return small if (small == column).all() else np.ascontiguousarray(column, np.float64)
 
 
-def _seconds_or_nan(stamp: Any) -> float:
-    """Most models need no times, so one that cannot be read is missing rather than an error."""
-    try:
-        return to_seconds(stamp)
-    except ValueError:
-        return np.nan
-
-
 def as_triples(raw_ratings: list) -> list[tuple]:
     """A testset, whose ratings carry the times."""
-    return objects.make_testset(raw_ratings, _seconds_or_nan)
+    return objects.make_testset(raw_ratings, date_reader(raw_ratings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +42,7 @@ class Table:
     def from_raw_ratings(cls, rows: list) -> "Table":
         try:
             user_index, item_index, users, items, ratings, times = objects.read_raw_ratings(
-                rows, _seconds_or_nan
+                rows, date_reader(rows)
             )
         except (TypeError, ValueError) as error:
             raise ValueError(

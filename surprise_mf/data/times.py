@@ -1,14 +1,28 @@
-"""Times are kept as Unix seconds."""
+"""Single times, which are kept as Unix seconds."""
 
+from collections.abc import Callable
 from datetime import date, datetime, timezone
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..parameters import is_number
+from ..parameters import is_integer, is_number
+from .dates import LATEST, Ambiguous, TimeParser
 
-SECONDS_PER_DAY = 86400
-LATEST = 1e11  # in Unix seconds, the year 5138
+
+def _parse(texts: list[str]) -> list[float]:
+    import pyarrow as pa
+
+    return TimeParser().from_text(pa.array(texts, pa.string())).tolist()
+
+
+@lru_cache(1024)
+def _parse_one(text: str) -> float:
+    try:
+        return _parse([text])[0]
+    except Ambiguous:
+        raise ValueError(f"timestamp {text!r} is ambiguous. Write it like 2024-01-31.") from None
 
 
 def to_seconds(timestamp: Any) -> float:
@@ -16,9 +30,9 @@ def to_seconds(timestamp: Any) -> float:
     if timestamp is None:
         return np.nan
     value = timestamp
+    if isinstance(value, str) or (is_integer(value) and 19000101 <= value <= 21001231):
+        value = _parse_one(str(value))
     try:
-        if isinstance(value, str):
-            value = float(value) if value.isdecimal() else datetime.fromisoformat(value)
         if isinstance(value, datetime) and value.tzinfo:
             value = value.astimezone(timezone.utc).replace(tzinfo=None)
         if isinstance(value, date | np.datetime64):
@@ -28,3 +42,23 @@ def to_seconds(timestamp: Any) -> float:
     if not is_number(value) or abs(value) > LATEST:
         raise ValueError(f"timestamp must be Unix seconds or a date, not {timestamp!r}.")
     return float(value)
+
+
+def date_reader(raw_ratings: list) -> Callable[[Any], float]:
+    """Reads these rows' dates. Most models need no times, so one that is unclear becomes NaN."""
+
+    @cache
+    def all_texts() -> dict[str, float]:
+        texts = list({row[3] for row in raw_ratings if isinstance(row[3], str)})
+        try:
+            return dict(zip(texts, _parse(texts), strict=True))
+        except Ambiguous:
+            return {}
+
+    def read(stamp: Any) -> float:
+        try:
+            return all_texts().get(stamp, np.nan) if isinstance(stamp, str) else to_seconds(stamp)
+        except ValueError:
+            return np.nan
+
+    return read

@@ -1,19 +1,17 @@
 """load_ratings."""
 
-import codecs
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from surprise import Dataset
 
 from ..data.dataset import ArrayDataset, PredefinedDataset
 from ..data.table import Table
-from ..parameters import integer, is_number, one_of, optional, requiring
-
-if TYPE_CHECKING:
-    from .sources import SourceReader
+from ..parameters import is_number, one_of, optional, requiring
+from .options import Options
 
 Column = str | int | bool | None
 
@@ -21,51 +19,35 @@ _check_scale = requiring(
     "a pair (lowest, highest)",
     lambda scale: np.shape(scale) == (2,) and all(map(is_number, scale)) and scale[0] <= scale[1],
 )
-_check_sep = requiring(
-    "text without quotes or line ends",
-    lambda sep: isinstance(sep, str) and sep and not set(sep) & set('"\r\n'),
-)
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def _is_pair_of_paths(pair: Any) -> bool:
+    is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+    return is_pair and all(isinstance(each, str | os.PathLike) for each in pair)
 
 
-def _is_path_pair(source: Any) -> bool:
-    return isinstance(source, tuple | list) and len(source) == 2 and all(map(_is_path, source))
+def _names_a_file(text: str | os.PathLike) -> bool:
+    if isinstance(text, os.PathLike) or os.path.isfile(os.path.expanduser(text)):
+        return True
+    return bool(re.search(r"\.(csv|tsv|txt|dat|base|test|gz|parquet|jsonl)$", text))
 
 
-def _from_raw_ratings(rows: list, reader: "SourceReader") -> tuple[Table, str]:
+def _fold_files(source: Any) -> list[tuple]:
+    """The (train, test) pairs of paths, if that is what the source is, rather than pairs of ids."""
+    if _is_pair_of_paths(source):
+        return [tuple(source)]
+    pairs = getattr(source, "folds_files", source)
+    is_list = isinstance(pairs, list | tuple)
+    if is_list and all(_is_pair_of_paths(pair) and _names_a_file(pair[0]) for pair in pairs):
+        return list(map(tuple, pairs))
+    return []
+
+
+def _as_frame(raw_ratings: list) -> Any:
     import pandas as pd
 
-    frame = pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp"], dtype=object)
-    if frame["timestamp"].isna().all():
-        del frame["timestamp"]
-    frame["rating"] = frame["rating"].infer_objects()
-    return reader.frame(frame)
-
-
-def _read(source: Any, reader: "SourceReader") -> tuple[Table, str]:
-    from .sources import read_matrix
-
-    if _is_path(source):
-        return reader.file(Path(source).expanduser())
-    if isinstance(source, Dataset):
-        return _from_raw_ratings(source.raw_ratings, reader)
-    if hasattr(source, "iloc") and source.ndim == 2:
-        return reader.frame(source)
-    is_tuples = isinstance(source, list) and source and isinstance(source[0], tuple)
-    if is_tuples or (isinstance(source, np.ndarray) and source.dtype.names):
-        import pandas as pd
-
-        return reader.frame(pd.DataFrame(source))
-    is_nested_list = isinstance(source, list) and all(isinstance(row, list) for row in source)
-    if hasattr(source, "tocoo") or isinstance(source, np.ndarray) or is_nested_list:
-        return read_matrix(source), "user = row, item = column"
-    raise TypeError(
-        f"Cannot load ratings from a {type(source).__name__}. Pass a path, a (train, test) pair "
-        "of paths, a DataFrame, a list of tuples, a matrix or a surprise.Dataset."
-    )
+    frame = pd.DataFrame(raw_ratings, columns=["user", "item", "rating", "timestamp"], dtype=object)
+    return frame.drop(columns="timestamp") if frame["timestamp"].isna().all() else frame
 
 
 def load_ratings(
@@ -77,55 +59,60 @@ def load_ratings(
     item: Column = None,
     rating: Column = None,
     timestamp: Column = None,
+    layout: str | None = None,
+    missing: Any = None,
+    values: Mapping[Any, float] | None = None,
+    bad_rows: str = "error",
     sep: str | None = None,
     header: bool | None = None,
     skip_lines: int | None = None,
+    skip_columns: int | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    yearfirst: bool | None = None,
     time_unit: str | None = None,
 ) -> Dataset:
     """Loads ratings, with their times, as a dataset that all of Surprise accepts.
 
+    Whatever is left as None is worked out from the data. Where the data could be read in two ways,
+    a ValueError names the argument to pass. The result's `columns` says what was read.
+
     Args:
-        source: A delimited file (also .gz or .zip), a Parquet file, a DataFrame, a sparse or
-            dense matrix, a stock Dataset, or one or more (train file, test file) pairs.
-        rating_scale: (lowest, highest). By default, the observed range.
+        source: A path to delimited text, JSON lines or Matrix Market, which may be compressed; "-"
+            for standard input; a Parquet file or folder; a DataFrame or an Arrow table; a list of
+            tuples; a matrix; a stock Dataset; or one or more (train file, test file) pairs.
+        rating_scale: (lowest, highest). Default: the observed range.
         duplicates: "keep" repeated pairs, or merge them into their "last", "mean" or "sum".
+            Default: "keep".
         user, item, rating, timestamp: A column's name, or its position from 0. With
             `rating=False` every rating is 1, and with `timestamp=False` times are left out.
+        layout: "rows" has one rating in each row. "grid" has users down and items across. "lists"
+            has a user and then their items on each line. "blocks" has a line `item:` before the
+            lines of user, rating and date for that item.
+        missing: A marker that means unrated, such as 99 or "?", or a list of them.
+        values: A number for each word in the rating column, as in {"view": 1, "purchase": 5}.
+        bad_rows: "error" stops at a damaged row. "skip" passes over such rows, and warns with
+            their number and their lines. Default: "error".
         sep, header, skip_lines, encoding, decimal: How a text file is written.
+        skip_columns: How many of a grid's first columns to leave out.
         dayfirst: Whether 01/02/2024 is in February.
+        yearfirst: Whether 24-01-31 is in 2024.
         time_unit: For times that are numbers: "s", "ms", "us", "ns", "days" or "excel".
 
-    Whatever is left as None is worked out from the data.
+    Example:
+        >>> from surprise_mf import load_ratings
+        >>> data = load_ratings([("ann", "tea", 5), ("ann", "jam", 2), ("bo", "tea", 4)])
+        >>> trainset = data.build_full_trainset()
     """
-    # Deferred, so that importing the package does not pay for Arrow.
-    from .dates import UNITS
-    from .sources import SourceReader
-
+    options = Options(dict(locals()))
     optional(_check_scale)("rating_scale", rating_scale)
     one_of("keep", "last", "mean", "sum")("duplicates", duplicates)
-    optional(_check_sep)("sep", sep)
-    one_of(None, True, False)("header", header)
-    optional(integer(0))("skip_lines", skip_lines)
-    one_of(None, ".", ",")("decimal", decimal)
-    one_of(None, True, False)("dayfirst", dayfirst)
-    one_of(None, *UNITS)("time_unit", time_unit)
-    try:
-        codecs.lookup(encoding or "utf-8")
-    except LookupError:
-        raise ValueError(f"encoding must be one that Python knows, not {encoding!r}.") from None
-    reader = SourceReader(
-        {"user": user, "item": item, "rating": rating, "timestamp": timestamp},
-        {"sep": sep, "header": header, "skip_lines": skip_lines, "encoding": encoding},
-        decimal,
-        time_unit,
-        dayfirst,
-    )
+    from .reading import read_table  # deferred, so that importing the package does not load Arrow
 
-    def merged(table: Table) -> Table:
-        return table if duplicates == "keep" else table.merged(duplicates)
+    def read(each: Any) -> tuple[Table, str]:
+        table, columns = read_table(each, options)
+        return table if duplicates == "keep" else table.merged(duplicates), columns
 
     def scale_of(*tables: Table) -> tuple[float, float]:
         if rating_scale is not None:
@@ -135,15 +122,11 @@ def load_ratings(
         low, high = min(t.ratings.min() for t in tables), max(t.ratings.max() for t in tables)
         return float(low), float(high)
 
-    folds = [source] if _is_path_pair(source) else getattr(source, "folds_files", source)
-    if isinstance(folds, list | tuple) and folds and all(map(_is_path_pair, folds)):
-        tables = {}
-        for path in {path for pair in folds for path in pair}:
-            if isinstance(source, Dataset):
-                tables[path] = merged(_from_raw_ratings(source.read_ratings(path), reader)[0])
-            else:
-                tables[path] = merged(_read(path, reader)[0])
-        return PredefinedDataset(list(map(tuple, folds)), tables, scale_of(*tables.values()))
-    table, columns = _read(source, reader)
-    table = merged(table)
+    is_stock = isinstance(source, Dataset)
+    if folds := _fold_files(source):
+        paths = dict.fromkeys(path for pair in folds for path in pair)
+        found = {p: read(_as_frame(source.read_ratings(p)) if is_stock else p) for p in paths}
+        tables = {path: table for path, (table, _) in found.items()}
+        return PredefinedDataset(folds, tables, scale_of(*tables.values()), found[folds[0][0]][1])
+    table, columns = read(_as_frame(source.raw_ratings) if is_stock else source)
     return ArrayDataset(table, scale_of(table), columns)

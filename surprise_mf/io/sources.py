@@ -1,177 +1,241 @@
-"""Reads each kind of source into a Table."""
+"""Brings each kind of source into a Sheet."""
 
+import io
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from ..data.ids import Ids
-from ..data.table import Table, narrowed
-from ..kernels.threads import Team
-from ..limits import MAX_RATING, MAX_RATINGS, require_memory
-from .cells import BadCell, IdReader, read_ratings
-from .dates import TimeReader
-from .delimited import read_columns
-from .layout import find_layout
-from .roles import assign_roles, named_roles
-from .text import naming
+from ..limits import MAX_LINE_LENGTH
+from . import layouts
+from .delimited import SPACES, Dialect
+from .options import Options
+from .preamble import guess_separator, pads_quotes, read_preamble, unquoted
+from .roles import has_digit, named_roles
+from .sheet import Block, Sheet
+from .text import Text, first_lines
 
-Blocks = Iterable[tuple[list, Sequence]]  # of columns, and the line or label of each row
+_SAMPLE = 300  # rows
 
 
-def _extended(array: NDArray | None, more: NDArray) -> NDArray:
-    """Grows in place where it can. Joining parts at the end would need the memory twice."""
-    if array is None:
-        return more.copy()
-    array = array.astype(np.promote_types(array.dtype, more.dtype), copy=False)
-    array.resize(len(array) + len(more), refcheck=False)
-    array[-len(more) :] = more
-    return array
+def _as_text(values: Any) -> list[str]:
+    return [
+        "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
+        for value in values
+    ]
 
 
-@dataclass
-class SourceReader:
-    """Each method returns the table, and which columns it came from in words."""
+def _plain(column: Any) -> pa.ChunkedArray:
+    """The column in chunks, and as its values rather than as a dictionary of them."""
+    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
-    choices: dict[str, Any]
-    text_options: dict[str, Any]
-    decimal: str | None
-    time_unit: str | None
-    dayfirst: bool | None
 
-    def file(self, path: Path) -> tuple[Table, str]:
-        with naming(path):
-            if path.suffix.lower() in (".parquet", ".pq"):
-                return self._parquet(path)
-            if re.search(
-                r"\.(xlsx?|ods|jsonl?|mtx|bz2|xz|zst|7z|tar)(\.gz|\.zip)?$", path.name.lower()
-            ):
-                raise ValueError(
-                    "save it as CSV, or read it with pandas or SciPy and pass the result."
-                )
-            layout = find_layout(path, **self.text_options)
-            roles = assign_roles(layout.names, layout.sample, layout.width, self.choices)
-            blocks = read_columns(path, layout, list(roles.values()))
-            return self._convert(blocks, roles, layout.names, "line", layout.sep)
-
-    def frame(self, frame: Any) -> tuple[Table, str]:
+def from_frame(frame: Any, options: Options) -> Sheet:
+    """A pandas DataFrame. Ids that are Python objects are kept as they are."""
+    if options["layout"] != "grid":
+        if frame.columns.name is not None and not options["layout"] and not named_roles(frame):
+            raise ValueError('this looks like a user by item table. Set layout="grid", or "rows".')
         if named_roles([name for name in frame.index.names if name not in frame.columns]):
             frame = frame.reset_index()
-        roles, names = self._frame_roles(frame)
-        blocks = [([frame.iloc[:, k] for k in roles.values()], frame.index)]
-        return self._convert(blocks, roles, names, "row")
+    if frame.empty:
+        raise ValueError("the table has no rows.")
 
-    def _frame_roles(self, frame: Any) -> tuple[dict[str, int], list | None]:
-        if frame.empty:
-            raise ValueError("the table has no rows.")
-        names = list(frame.columns)
-        sample = [list(map(str, row)) for row in frame.head(300).itertuples(index=False)]
-        return assign_roles(names, sample, len(names), self.choices), names
+    def read(wanted: list[int]) -> Iterator[Block]:
+        columns = []
+        for k in wanted:
+            column = frame.iloc[:, k]
+            if column.dtype == object or column.dtype == "category":
+                column = column.astype(object).infer_objects()
+            if column.dtype != object:
+                columns.append(_plain(pa.array(column, from_pandas=True)))
+            elif k in sheet.id_columns:
+                codes, labels = column.factorize()
+                sheet.labels[k] = labels.tolist()
+                columns.append(_plain(pa.array(codes, mask=codes < 0)))
+            else:
+                columns.append(_plain(pa.array(_as_text(column), pa.string())))
+        yield columns, frame.index
 
-    def _parquet(self, path: Path) -> tuple[Table, str]:
-        from pyarrow.parquet import ParquetFile
-
-        with ParquetFile(path) as file:
-            head = next(file.iter_batches(300), None) or file.schema_arrow.empty_table()
-            roles, names = self._frame_roles(head.to_pandas(ignore_metadata=True))
-            wanted = [head.schema.names[k] for k in roles.values()]
-
-            def blocks() -> Iterator[tuple[list, Sequence]]:
-                done = 0
-                for batch in file.iter_batches(2**21, columns=wanted):
-                    yield (
-                        [batch[name].to_pandas() for name in wanted],
-                        range(done, done + len(batch)),
-                    )
-                    done += len(batch)
-
-            return self._convert(blocks(), roles, names, "row")
-
-    def _convert(
-        self, blocks: Blocks, roles: dict[str, int], names: list | None, unit: str, sep: str = ""
-    ) -> tuple[Table, str]:
-        users, items = IdReader(), IdReader()
-        readers: dict[str, Callable] = {
-            "user": users,
-            "item": items,
-            "rating": partial(read_ratings, decimal=self.decimal, points_may_group=sep == ";"),
-            "timestamp": TimeReader(self.time_unit, self.dayfirst),
-        }
-
-        def convert(role: str, column: Any, labels: Sequence) -> None:
-            try:
-                arrays[role] = _extended(arrays.get(role), readers[role](column))
-            except BadCell as error:
-                row, problem = error.args
-                cell = column[row].as_py() if unit == "line" else column.iloc[[row]].tolist()[0]
-                raise ValueError(
-                    f"{unit} {labels[row]}, field {roles[role] + 1}: "
-                    f"the {role} {cell!r:.60} {problem}."
-                ) from None
-
-        arrays: dict[str, NDArray] = {}
-        count = 0
-        with Team(None) as team:
-            for columns, labels in blocks:
-                count += len(labels)
-                if count > MAX_RATINGS:
-                    raise ValueError(f"there are more ratings than the limit of {MAX_RATINGS:,}.")
-                require_memory(8 * count, "Loading these ratings", "Load a sample of them.")
-                if len(labels):
-                    team.map(
-                        convert, [(*pair, labels) for pair in zip(roles, columns, strict=True)]
-                    )
-                del columns, labels  # before the next block is read
-        if not count:
-            raise ValueError("there are no rows.")
-        table = Table(
-            users.join(arrays["user"]),
-            items.join(arrays["item"]),
-            arrays["user"],
-            arrays["item"],
-            arrays["rating"] if "rating" in roles else np.ones(count, np.float32),
-            arrays.get("timestamp"),
-        )
-        pa.default_memory_pool().release_unused()
-        labelled = {role: repr(names[k]) if names else f"column {k}" for role, k in roles.items()}
-        return table, ", ".join(f"{role} = {labelled[role]}" for role in readers if role in roles)
+    is_numbered = list(frame.columns) == list(range(frame.shape[1]))
+    sample = [_as_text(frame.iloc[:_SAMPLE, k].tolist()) for k in range(frame.shape[1])]
+    sheet = Sheet(None if is_numbered else list(frame.columns), sample, read)
+    if options["layout"] == "grid" or (frame.index.dtype.kind == "O" and not named_roles(frame)):
+        sheet.row_labels = frame.index.tolist()
+    return sheet
 
 
-def read_matrix(matrix: Any) -> Table:
-    """Row and column numbers are the ids. A sparse matrix's stored zeros are ratings."""
-    if hasattr(matrix, "tocoo"):
-        entries = matrix.tocoo()
-        users, items, ratings = entries.row, entries.col, entries.data
+def from_arrow(source: Any) -> Sheet:
+    """A Parquet file or folder, or a table of Arrow, Polars or their kin."""
+    from pyarrow import dataset
+
+    if isinstance(source, Path):
+        data = dataset.dataset(source, format="parquet", partitioning="hive")
     else:
-        matrix = np.ma.filled(np.ma.asarray(matrix, float), np.nan).view(np.ndarray)
-        if matrix.ndim != 2:
-            raise ValueError(f"A rating matrix has two dimensions, not {matrix.ndim}.")
-        if matrix.shape[1] in (3, 4) and all(
-            len(np.unique(c)) > 20 and (c % 1 == 0).all() for c in matrix.T[:2]
-        ):
-            raise ValueError(
-                "This looks like rows of user, item and rating: pass pandas.DataFrame(rows). If it "
-                "is a user by item matrix, pass scipy.sparse.coo_array(matrix)."
-            )
-        users, items = np.nonzero((matrix != 0) & ~np.isnan(matrix))
-        ratings = matrix[users, items]
-    if not len(ratings):
-        raise ValueError("The matrix holds no ratings.")
-    if (wrong := ~(np.abs(ratings) <= MAX_RATING)).any():
-        k = wrong.argmax()
-        raise ValueError(
-            f"row {users[k]}, column {items[k]}: the rating {ratings[k]} is not a finite number "
-            f"within {MAX_RATING:g}."
-        )
-    import pandas as pd
+        data = dataset.dataset(pa.table(source))
+    names, head = data.schema.names, data.head(_SAMPLE, batch_readahead=0)
+    if not len(head):
+        raise ValueError("the table has no rows.")
 
-    (users, uids), (items, iids) = pd.factorize(users), pd.factorize(items)
-    ids = Ids(uids.tolist()), Ids(iids.tolist())
-    ratings = narrowed(ratings.astype(float), np.float32)
-    return Table(*ids, users.astype(np.intc), items.astype(np.intc), ratings)
+    def sampled(column: pa.ChunkedArray) -> list[str]:
+        try:
+            return _as_text(column.cast(pa.string()).to_pylist())
+        except pa.ArrowException:  # a list, an image or the like, which can have no role
+            return [""] * len(column)
+
+    def read(wanted: list[int]) -> Iterator[Block]:
+        done, batches, chosen = 0, [], [names[k] for k in wanted]
+        for batch in chain(data.to_batches(chosen, batch_size=2**20, batch_readahead=1), [None]):
+            batches += [] if batch is None else [batch]
+            count = sum(map(len, batches))
+            if count and (batch is None or count >= 2**20):
+                yield (
+                    list(map(_plain, pa.Table.from_batches(batches).columns)),
+                    range(done, done + count),
+                )
+                done, batches = done + count, []
+
+    return Sheet(names, list(map(sampled, head.columns)), read)
+
+
+def _from_json_lines(lines: list[str], blocks: Iterator[str], options: Options) -> Sheet:
+    from pyarrow.json import ParseOptions, read_json
+
+    def parsed(line: str) -> dict:
+        try:
+            return row if isinstance(row := json.loads(line), dict) else {}
+        except (ValueError, RecursionError):
+            return {}
+
+    rows = list(filter(None, map(parsed, lines)))
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[row.get(name) for row in rows] for name in names]
+
+    def kind(values: list) -> pa.DataType:
+        found = {type(value) for value in values} - {type(None)}
+        kinds = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}
+        return (
+            pa.string()
+            if str in found
+            else kinds.get(float if float in found else next(iter(found), str), pa.string())
+        )
+
+    def read(wanted: list[int]) -> Iterator[Block]:
+        kinds = {names[k]: kind(cells[k]) for k in wanted}
+        kinds |= {
+            names[k]: pa.float64()
+            for k in wanted
+            if k not in sheet.id_columns and kinds[names[k]] == pa.int64()
+        }
+        parsing = ParseOptions(explicit_schema=pa.schema(kinds), unexpected_field_behavior="ignore")
+
+        def table_of(lines: list[str], first: int) -> Iterator[tuple[pa.Table, list[int]]]:
+            """Halves what Arrow refuses, until single lines are to blame."""
+            numbers = [k for k, line in enumerate(lines, first) if line and not line.isspace()]
+            try:
+                table = read_json(pa.py_buffer("\n".join(lines).encode()), parse_options=parsing)
+                if len(table) != len(numbers):
+                    raise pa.ArrowInvalid("there is not one object on each line")
+                yield table, numbers
+            except pa.ArrowInvalid as error:
+                if len(lines) > 1 and numbers:
+                    half = len(lines) // 2
+                    yield from table_of(lines[:half], first)
+                    yield from table_of(lines[half:], first + half)
+                elif numbers:
+                    options.damaged(first, f" is not JSON like the other lines ({error})")
+
+        first = 1 + (options["skip_lines"] or 0)
+        for block in blocks:
+            lines = block.split("\n")[:-1]
+            if parts := list(table_of(lines, first)):
+                tables, numbers = zip(*parts, strict=True)
+                yield pa.concat_tables(tables).columns, np.concatenate(numbers)
+            first += len(lines)
+
+    if not rows:
+        raise ValueError("JSON must have one object on each line. Read other JSON with pandas.")
+    sheet = Sheet(names, list(map(_as_text, cells)), read, "line")
+    return sheet
+
+
+def _skipped(blocks: Iterator[str], count: int) -> Iterator[str]:
+    """The blocks, less their first `count` lines."""
+    for block in blocks:
+        lines = first_lines(block, count)
+        count, kept = count - len(lines), [block[sum(map(len, lines)) :]]
+        del block
+        if kept[0]:
+            yield kept.pop()
+
+
+def _peeked(blocks: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+    """The first lines, and all the blocks again."""
+    seen: list[str] = []
+    lines: list[str] = []
+    while len(lines) < _SAMPLE and (block := next(blocks, None)):
+        seen.append(block)
+        lines += first_lines(block, _SAMPLE - len(lines))
+    return lines, chain((seen.pop(0) for _ in range(len(seen))), blocks)
+
+
+def from_text(text: Text, options: Options) -> Sheet:
+    """Delimited text, JSON lines or Matrix Market, told apart by their first lines."""
+    layout, skipped = options["layout"], options["skip_lines"] or 0
+    top, blocks = _peeked(iter(text))
+    lines, blocks = _peeked(_skipped(blocks, skipped)) if skipped else (top, blocks)
+    start = "".join(lines[:20]).lstrip()
+    if any("\0" in line for line in lines):
+        raise ValueError("this is not delimited text. Save it as CSV, or set encoding.")
+    if start.startswith("%%MatrixMarket"):
+        from scipy.io import mmread
+
+        return layouts.from_matrix(mmread(io.BytesIO("".join(blocks).encode())), options)
+    if re.match(r'(\[\s*)?\{\s*"', start):
+        return _from_json_lines(lines, blocks, options)
+    headings = [line for line in top if re.fullmatch(r"[^\s,;:]+:\s*", line)]
+    if not layout and (len(headings) > 1 or any(line[0].isdigit() for line in headings)):
+        raise ValueError(
+            f'a line such as {headings[0].strip()!r} starts a block. Set layout="blocks".'
+        )
+    rows = [line for line in lines if line not in headings]
+    sep = options["sep"] or guess_separator(rows)
+    if layout == "lists":
+        return layouts.from_lists(_skipped(blocks, bool(options["header"])), sep, options)
+    if not layout and _are_lists(unquoted(rows), sep):
+        raise ValueError(
+            'the lines differ in length. If each lists a user\'s items, set layout="lists".'
+        )
+    header = options["header"] if layout in (None, "rows") else False
+    first, width, names, sample = read_preamble(
+        rows if layout == "blocks" else lines,
+        sep,
+        header,
+        skipped if layout == "blocks" else options["skip_lines"],
+        layout == "grid",
+    )
+    first = skipped + 1 if layout == "blocks" else first
+    longest = 2**24 if layout == "grid" else MAX_LINE_LENGTH
+    dialect = Dialect(sep, width, options.damaged, longest, pads_quotes(lines, sep))
+
+    def read(wanted: list[int]) -> Iterator[Block]:
+        return dialect.columns(_skipped(blocks, first - 1 - skipped), first, wanted)
+
+    columns = [[row[k] if k < len(row) else "" for row in sample] for k in range(width)]
+    return Sheet(names, columns, read, "line", sep)
+
+
+def _are_lists(rows: list[str], sep: str) -> bool:
+    """Whether rows of many lengths each start with another user, and hold only ids."""
+    cells = [row.rstrip(sep).split(None if sep == SPACES else sep) for row in rows]
+    widths = set(map(len, cells))
+    if len(widths) < (2 if sep == SPACES or max(widths, default=0) > 4 else 3):
+        return False
+    has_header = len(named_roles(cells[0])) > 1 or has_digit(rows[0]) < has_digit(rows[-1])
+    are_ids = all(re.fullmatch(r"\s*\S+\s*", cell) for row in cells for cell in row)
+    return are_ids and not has_header and len({row[0] for row in cells}) == len(cells)

@@ -1,21 +1,25 @@
-"""From a file's bytes to rows of text cells."""
+"""From a file's bytes to blocks of whole lines of text. The source is opened and read once."""
 
+import bz2
 import codecs
-import csv
 import gzip
-import io
+import lzma
 import re
+import sys
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from ..limits import MAX_LINE_LENGTH
-from .roles import is_number
-
-SPACES = " "  # as a separator, any run of spaces and tabs
+_BLOCK = 2**24  # bytes
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_USUAL_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "cp1252"
+# Any bytes can be read as Windows-1252, but Western text has no words like these.
+_GARBLED = re.compile(
+    "[À-ÿ]{4}|(?<![A-Za-z])[¡-ª¬-ÿ]{2,}(?![A-Za-z])|[A-Za-z][³¹¿¾¼¯][a-z]|[ÂÃ][¡-¿]"
+)
 
 
 @contextmanager
@@ -25,113 +29,65 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise ValueError(f"{path}: cannot decode the text ({error}). Set encoding.") from None
-    except (
-        ValueError,
-        EOFError,
-        csv.Error,
-        zlib.error,
-        zipfile.BadZipFile,
-        gzip.BadGzipFile,
-    ) as error:
+    except (ValueError, EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if getattr(error, "errno", None):
+            raise
         raise ValueError(f"{path}: {error}") from None
 
 
-def _open_bytes(path: Path) -> Any:
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
-            if len(names) != 1:
-                raise ValueError(f"the archive must hold one file, but holds {names}. Unpack it.")
-            return archive.open(names[0])
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+def _open(path: Path) -> Any:
+    if str(path) == "-":
+        return nullcontext(sys.stdin.buffer)
+    if path.suffix.lower() != ".zip":
+        return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", n)]
+        if len(names) != 1:
+            raise ValueError(f"the archive must hold one file, but holds {names}. Unpack it.")
+        return archive.open(names[0])
 
 
-def guess_encoding(path: Path) -> str:
-    """From the first block that is not plain ASCII, which may lie deep in the file."""
-    with _open_bytes(path) as file:
-        block = next((b for b in iter(lambda: file.read(2**20), b"") if not b.isascii()), None)
-        if block is None:
-            return "utf_8"
-        if b"\0" not in block:
-            block += file.readline(MAX_LINE_LENGTH)  # so that no UTF-8 character is cut
-    from charset_normalizer import from_bytes
+def _encoding_of(data: bytes) -> str:
+    import chardet
 
-    # Ids are not prose, so no reading is rejected for looking like noise.
-    best = from_bytes(block, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    return best.encoding if best else "utf_8"
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_USUAL_ENCODINGS)
+    return found["encoding"] or "utf-8"
 
 
-def open_text(path: Path, encoding: str) -> IO[str]:
-    codec = codecs.lookup(encoding).name
-    return io.TextIOWrapper(_open_bytes(path), "utf-8-sig" if codec == "utf-8" else codec)
+class Text:
+    """Iterates over a file in blocks that each end with a line break."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path, self.given, self.encoding = path, encoding, encoding
+
+    def __iter__(self) -> Iterator[str]:
+        decoder, rest, is_first = None, "", True
+        with _open(self.path) as file:
+            while data := file.read(_BLOCK) + file.readline(2**10):
+                if not decoder and (self.encoding or not data.isascii()):
+                    self.encoding = self.encoding or _encoding_of(data)
+                    decoder = codecs.getincrementaldecoder(self.encoding)()
+                text = rest + (decoder.decode(data) if decoder else data.decode())
+                text, is_first = text.removeprefix("\ufeff" * is_first), False
+                end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+                block, rest = [text[:end]], text[end:]
+                del data, text
+                if len(rest) > 2**24:
+                    raise ValueError("a line is longer than the limit of 16 MiB.")
+                if end:
+                    yield block.pop()  # so that only the caller holds it
+        if rest := rest + (decoder.decode(b"", True) if decoder else ""):
+            yield rest + "\n"
+
+    def check_words(self, *lists: list) -> None:
+        """Refuses ids or titles that show the file to be in none of the usual encodings."""
+        if not self.given and self.encoding and codecs.lookup(self.encoding).name == "cp1252":
+            for word in (word for words in lists for word in map(str, words)):
+                if _GARBLED.search(word):
+                    raise ValueError(f"{word!r:.60} is not UTF-8 or Western text. Set encoding.")
 
 
-def too_long(line: int) -> ValueError:
-    return ValueError(f"line {line} is longer than the limit of {MAX_LINE_LENGTH:,} characters.")
-
-
-def read_lines(file: IO[str], first: int = 1) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), first):
-        if len(line) > MAX_LINE_LENGTH:
-            raise too_long(number)
-        yield line
-
-
-def delimiter_for(sep: str) -> str:
-    """Parsers take one ASCII character, so the unit separator stands in for anything else."""
-    return sep if len(sep) == 1 and sep.isascii() else "\x1f"
-
-
-def normalized(text: str, sep: str) -> str:
-    """With one delimiter between fields, quotes escaped by doubling, and no space before one."""
-    quoted = r'("[^"\n]*")'
-    if sep == SPACES:
-        if "\t" in text or "  " in text:
-            text = re.sub(rf"{quoted}|[ \t]+", lambda match: match[1] or " ", text)
-        return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
-    delimiter = delimiter_for(sep)
-    text = text.replace(sep, delimiter)
-    if '"' in text and (f'{delimiter} "' in text or '  "' in text):
-        text = re.sub(rf'{quoted}|(?<![^\n{re.escape(delimiter)}]) +(?=")', r"\1", text)
-    if '\\"' in text:  # SQL dumps escape a quote with a backslash
-        ends = rf"{re.escape(delimiter)}\n"
-        text = re.sub(rf'\\"(?![{ends}]|$|"[^{ends}"])', '""', text)
-    return text
-
-
-def _are_two_rows(line: str, following: str, delimiter: str) -> bool:
-    """Whether, quotes aside, they have as many fields, and numbers in the same ones."""
-    first, second = (
-        [is_number(cell.strip()) for cell in x.split(delimiter)] for x in (line, following)
-    )
-    return len(first) == len(second) and any(a and b for a, b in zip(first, second, strict=True))
-
-
-def split_rows(
-    lines: Iterable[str], sep: str, first: int = 1, complete: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    """The line number and cells of each row of normalized lines that is not blank."""
-    lines, delimiter, k = list(lines), delimiter_for(sep), 0
-    while k < len(lines):
-        row, length = lines[k].split(delimiter), 1
-        quoted = next(csv.reader([lines[k]], delimiter=delimiter)) if '"' in lines[k] else None
-        if quoted and not quoted[-1].endswith("\n"):
-            row = quoted
-        elif quoted and not any(
-            _are_two_rows(lines[k], other, delimiter) for other in lines[k + 1 : k + 2]
-        ):
-            rest = (lines[j] for j in range(k, len(lines)))
-            reader = csv.reader(rest, delimiter=delimiter, strict=True)
-            try:
-                row, length = next(reader), reader.line_num
-            except csv.Error:
-                if not complete:
-                    return
-                if any(map(str.strip, lines[k + 1 : k + 1000])):
-                    raise ValueError(
-                        f"line {first + k}: a quote is opened and not closed."
-                    ) from None
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield first + k, cells
-        k += length
+def first_lines(text: str, count: int) -> list[str]:
+    """The first lines of a block, each with its line break."""
+    lines = re.finditer(r"[^\r\n]*(\r\n|\r|\n)", text)
+    return [line[0] for line, _ in zip(lines, range(count), strict=False)]

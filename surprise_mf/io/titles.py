@@ -3,19 +3,20 @@
 import re
 from pathlib import Path
 
-from .layout import guess_separator
+from .delimited import SPACES
+from .preamble import guess_separator, split_rows
 from .roles import is_number, named_roles
-from .text import SPACES, guess_encoding, naming, normalized, open_text, read_lines, split_rows
+from .text import Text, first_lines, naming
 
 
-def read_titles(path: Path) -> dict[str, str]:
+def read_titles(path: Path, encoding: str | None = None) -> dict[str, str]:
     """From the columns so named, or else from the first and the first with text."""
     with naming(path):
-        encoding = guess_encoding(path)
-        with open_text(path, encoding) as file:
-            lines = list(read_lines(file))
+        text = Text(path, encoding)
+        lines = [line for block in text for line in first_lines(block, len(block))]
         sep = guess_separator(lines[:300])
-        rows = [cells for _, cells in split_rows((normalized(line, sep) for line in lines), sep)]
+        rows = [cells for _, cells in split_rows(lines, sep, is_whole=True)]
+        text.check_words(*rows)
     # Without a header, the title is the first column after the id that is not a number.
     item, title = 0, next((k for k, cell in enumerate(rows[-1]) if k and not is_number(cell)), 1)
     for above, row in enumerate(rows[:30]):

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from surprise.model_selection import KFold, cross_validate
 
 from surprise_mf import SVDpp, load, load_ratings, make_ratings
 from surprise_mf.cli.main import main
+from surprise_mf.cli.output import print_csv
 
 
 @pytest.fixture
@@ -131,3 +133,21 @@ def test_fit_saves_although_nobody_reads_its_output(run):
     command = [sys.executable, "-m", "surprise_mf", "fit", "r.csv", "-o", "m"]
     assert subprocess.run(command, stdout=writing, stderr=writing).returncode == 0
     assert load("m").trainset.n_ratings == 900
+
+
+def test_every_loading_option_reaches_the_reader(run):
+    Path("g.csv").write_text("x,,A,B\nx,ann,like,-1\nx,bo,1,love\nx,cy,1,2,3\n")
+    options = "--layout grid --skip-columns 1 --missing=-1 --values like=2,love=5 --bad-rows skip"
+    run(f"fit g.csv -m als -o m {options} --header")
+    assert load("m").trainset.build_testset() == [("ann", "A", 2), ("bo", "A", 1), ("bo", "B", 5)]
+
+
+@pytest.mark.parametrize("cell", ["a;=1+1", "a\t@x", 'a;"+1', "a\r=1", "-2+3", " =1"])
+def test_csv_cells_stay_text_however_the_line_is_split(cell, capsys):
+    print_csv(["id", "n"], [[cell, -2.5], ["a\rb", "-7"]])
+    printed = capsys.readouterr().out
+    _, (written, number), plain = csv.reader(io.StringIO(printed, newline=""))
+    assert (written.replace("'", ""), number, plain) == (cell, "-2.5", ["a\rb", "-7"])
+    assert not any(
+        piece.lstrip(' "')[:1] in tuple("=+-@") for piece in re.split("[;\t\r]", written)
+    )

@@ -19,7 +19,7 @@ from surprise.model_selection import (
 )
 
 from surprise_mf import SVD, TimeSVDpp, load_ratings, make_ratings
-from surprise_mf.io import delimited
+from surprise_mf.io import text
 
 TIMES = [1584144000, 1609545600, 1637798400]  # 14 March 2020, 2 January and 25 November 2021
 ROWS = [("007", "é1", 4.5, TIMES[0]), ("7", "NA", 3.0, TIMES[1]), ("007", "034X", 1.0, TIMES[2])]
@@ -66,10 +66,7 @@ SAVED_AS = {
     "last cells left out": HEADER[:-1] + ",note\n" + body(),
     "milliseconds": body(times=[1000 * t for t in TIMES]),
     "grouped digits": body(";", times=[f"{t:,}" for t in TIMES]),
-    "stray quotes": HEADER.replace(",", "\t")[:-1]
-    + "\tnote\n"
-    + body("\t", "\tx\n").replace("x", '"a', 1)[:-1]
-    + '"\n',
+    "stray quotes": HEADER.replace(",", "\t")[:-1] + "\tnote\n" + body("\t", '\t"a\n'),
     "pandas' column numbers": ",0,1,2,3\n" + "".join(f"5,{line}\n" for line in body().split()),
     "per cent comments": "% bip weighted\n% 3 2 3\n" + body(" "),
     "zones": body(times=["2020-03-14 01:00:00 GMT+1", "2021-01-02 00:00 UTC", "2021-11-25"]),
@@ -130,7 +127,7 @@ def test_one_accent_deep_in_a_file(read, encoding, word):
 
 def test_blocks_join_up(read, monkeypatch):
     content = HEADER[:-1] + ",review\n" + body(end=',"two\nlines"\n') * 50
-    monkeypatch.setattr(delimited, "_BLOCK", 37)
+    monkeypatch.setattr(text, "_BLOCK", 37)
     assert read(content) == ROWS * 50
     with pytest.raises(ValueError, match="line 302, field 3"):
         read(content + "1,2,x,3,\n")
@@ -160,8 +157,8 @@ def test_blocks_join_up(read, monkeypatch):
         (body(times=[TIMES[0], "", TIMES[1]]), "line 2, field 4.*not a time"),
         (HEADER + body(times=[43904, 44198, 44525]), "Set time_unit"),
         ("1;2;1,234\n3;4;5\n", "Set decimal"),
-        ("user,item,a,b\n1,2,3,4\n", "could be the rating. Set rating"),
-        ("name,m1,m2,m3,m4\nann,1,2,3,4\n", "cannot tell the user"),
+        ("user,item,a,b\n1,2,3,4\n", "cannot tell the rating.*Set rating"),
+        ("name,m1,m2,m3,m4\nann,1,2,3,4\n", "user by item"),
         ("", "no rows"),
         (HEADER, "no rows"),
         ("1\n2\n", "Set sep"),
@@ -216,7 +213,7 @@ def test_frames_and_parquet(tmp_path):
     )
     frame.iloc[[2, 0, 1], :2].to_parquet(tmp_path / "pairs.parquet")
     assert load_ratings(tmp_path / "pairs.parquet").reader.rating_scale == (1, 1)
-    with pytest.warns(UserWarning, match="Took the column 'price'"):
+    with pytest.raises(ValueError, match="cannot tell the rating.*'price'"):
         load_ratings(frame.rename(columns={"stars": "price"}))
     assert load_ratings(frame).reader.rating_scale == (1, 4.5)
     assert load_ratings(frame, rating_scale=(0, 10)).build_full_trainset().rating_scale == (0, 10)
@@ -237,7 +234,7 @@ def test_matrices():
         load_ratings([[1, np.inf]])
     with pytest.raises(TypeError, match="DataFrame"):
         load_ratings({1: 2})
-    with pytest.raises(ValueError, match="rows of user, item and rating"):
+    with pytest.raises(ValueError, match="rows of user, item and rating.*layout"):
         load_ratings(np.arange(300).reshape(100, 3))
 
 

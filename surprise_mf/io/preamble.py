@@ -2,30 +2,51 @@
 
 import re
 from collections import Counter
-from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
+from .delimited import SPACES, Dialect
 from .roles import has_digit, is_number, named_roles
-from .text import SPACES, guess_encoding, normalized, open_text, read_lines, split_rows
 
 _SEPARATORS = ("\t", "::", ";", ",", "|", SPACES)
-_SAMPLE_LINES = 300
 
 
-class Layout(NamedTuple):
-    encoding: str
-    sep: str
-    lines_above: int  # the data
+class Preamble(NamedTuple):
+    """What the first lines of a file show."""
+
+    first_line: int  # of the data, counted from 1
     width: int
     names: list[str] | None
     sample: list[list[str]]
 
 
+def unquoted(lines: list[str]) -> list[str]:
+    """The rows that are not blank, with an x in place of each quoted field."""
+    text = re.sub(r'(?<![^\s,;:|])("[^"]*")+', "x", "".join(lines))
+    return [line.strip(" ") for line in re.split("[\r\n]", text) if line.strip()]
+
+
+def pads_quotes(lines: list[str], sep: str) -> bool:
+    """Whether spaces stand before the quotes of a quoted field."""
+    marked = re.sub(r'("[^"]*")+', '"', "".join(lines))
+    return sep != SPACES and bool(re.search(rf'(^|{re.escape(sep)}) +"', marked, re.MULTILINE))
+
+
+def split_rows(
+    lines: list[str], sep: str, first: int = 1, is_whole: bool = False
+) -> list[tuple[int, list[str]]]:
+    """The line number and cells of each whole row. A damaged one is left for the reader to name."""
+    width = 1 + max(
+        len(row.split(None if sep == SPACES else sep)) for row in unquoted(lines) or [""]
+    )
+    dialect = Dialect(sep, width, lambda line, problem: None, 2**24, pads_quotes(lines, sep))
+    return dialect.rows(
+        "".join(lines if is_whole else lines[: 2**22 // width + 2]), first, is_whole
+    )
+
+
 def guess_separator(lines: list[str]) -> str:
     """The first candidate that cuts most lines. csv.Sniffer trips on titles, `::` and `3,5`."""
-    unquoted = re.sub(r'(?<![^\s,;:|])("[^"]*")+', "x", "".join(lines))
-    filled = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
+    filled = unquoted(lines)
     if not any(re.search(r"\w", line) for line in filled):
         raise ValueError("the file has no rows.")
     body = filled[len(filled) // 3 :]
@@ -76,8 +97,8 @@ def _count_titles(rows: list[list[str]], width: int) -> int:
         filled = [cell for cell in row if cell]
         if len(filled) == 1:
             return not re.fullmatch(r"[A-Za-z]?[-\d.]+:?", filled[0])
-        if re.match(r"[#%](?!\d)", row[0]):
-            return True
+        if re.match(r"[#%](?!\d)", row[0]):  # a comment, unless it is an error such as #REF!
+            return not re.fullmatch(r"#[A-Z/0]+[!?]?", row[0])
         prose = numbered_users and not has_digit(row[0])
         return prose and (len(row) != width or len(filled) < min(width, 3))
 
@@ -89,27 +110,23 @@ def _count_titles(rows: list[list[str]], width: int) -> int:
     return next((k for k, row in enumerate(rows) if not is_title(row)), 0)
 
 
-def find_layout(
-    path: Path,
-    sep: str | None = None,
-    header: bool | None = None,
-    skip_lines: int | None = None,
-    encoding: str | None = None,
-) -> Layout:
-    encoding, skipped = encoding or guess_encoding(path), skip_lines or 0
-    with open_text(path, encoding) as file:
-        lines = list(islice(read_lines(file), skipped, skipped + _SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise ValueError("this is not delimited text. Save it as CSV, or set encoding.")
-    sep = sep or guess_separator(lines)
-    lines = [normalized(line, sep) for line in lines]
-    numbered = list(split_rows(lines, sep, skipped + 1, complete=False))
+def read_preamble(
+    lines: list[str], sep: str, header: bool | None, skip_lines: int | None, is_grid: bool
+) -> Preamble:
+    """Finds the header and the first row of data, among the lines after those that are skipped."""
+    numbered = split_rows(lines, sep, (skip_lines or 0) + 1)
     if not numbered:
         raise ValueError("the file has no rows.")
     numbers, rows = map(list, zip(*numbered, strict=True))
     width = Counter(map(len, reversed(rows[len(rows) // 3 :]))).most_common(1)[0][0]
 
-    first = _count_titles(rows, width) if skip_lines is None else 0
+    first = 0
+    if skip_lines is None and is_grid:
+        first = next(
+            (k for k, row in enumerate(rows) if len(row) >= width and any(row[2:] or row)), 0
+        )
+    elif skip_lines is None:
+        first = _count_titles(rows, width)
     if header is None:
         header = _is_header(rows[first], rows[first + 1 :])
     names, sample = rows[first] if header else None, rows[first + header :]
@@ -124,4 +141,4 @@ def find_layout(
         if counted and len(set(labels)) == len(sample) > 1:
             names = ["", *names]  # R gives its row numbers no heading
         width = len(names)
-    return Layout(encoding, sep, numbers[first + header] - 1, width, names, sample)
+    return Preamble(numbers[first + header], width, names, sample)

@@ -1,0 +1,85 @@
+"""The way from any source to a Table: source -> Sheet -> column roles -> arrays."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.table import Table
+from . import layouts, sources
+from .options import ROLES, Options
+from .roles import assign_roles, looks_like_grid, named_roles
+from .sheet import Sheet, describe, to_table
+from .text import Text, naming
+
+
+def _in_memory(source: Any, options: Options) -> Sheet:
+    import pandas as pd
+
+    if isinstance(source, list | tuple | np.ndarray) and not len(source):
+        raise ValueError("there are no rows.")
+    if isinstance(source, list | tuple | np.ndarray):
+        first, layout = source[0], options["layout"]
+        is_record = isinstance(first, tuple | dict | np.void) and layout != "grid"
+        has_words = isinstance(first, list | np.ndarray) and any(isinstance(x, str) for x in first)
+        if not (is_record or has_words or layout == "rows"):
+            return layouts.from_matrix(source, options)
+        if is_record:  # never a grid, however small its numbers
+            options.given = options.given | {"layout": layout or "rows"}
+        source = pd.DataFrame(list(source) if isinstance(source, tuple) else source)
+    if hasattr(source, "tocoo"):
+        return layouts.from_matrix(source, options)
+    if isinstance(source, pd.DataFrame):
+        return sources.from_frame(source, options)
+    if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
+        return sources.from_arrow(source)
+    raise TypeError(
+        f"Cannot load ratings from a {type(source).__name__}. Pass a path, a (train, test) pair "
+        "of paths, a DataFrame, a list of tuples, a matrix or a surprise.Dataset."
+    )
+
+
+def _is_a_grid(sheet: Sheet) -> bool:
+    if set(named_roles(sheet.names or ())) - {"user"}:
+        return False
+    users = [list(map(str, sheet.row_labels[: len(sheet.sample[0])]))] if sheet.row_labels else []
+    return looks_like_grid(users + sheet.sample, has_header=bool(sheet.names))
+
+
+def _convert(sheet: Sheet, options: Options, name: str) -> tuple[Table, str]:
+    layout, choices = options["layout"], {role: options[role] for role in ROLES}
+    if layout in ("lists", "blocks") and not (sheet.sep or sheet.described):
+        raise ValueError(f"layout={layout!r} is for delimited text files.")
+    if layout in ("grid", "blocks") and not sheet.described:
+        sheet = (layouts.from_grid if layout == "grid" else layouts.from_blocks)(sheet, options)
+    if sheet.described:
+        roles = {r: k for k, r in enumerate(sheet.names or ()) if k < 2 or choices[r] is not False}
+    else:
+        if not layout and choices["item"] is None and _is_a_grid(sheet):
+            raise ValueError('this looks like a user by item table. Set layout="grid", or "rows".')
+        roles = assign_roles(sheet.names, sheet.sample, choices, set(options.words))
+        sheet.id_columns = roles["user"], roles["item"]
+    table = to_table(sheet, roles, options)
+    for ids in (table.user_ids, table.item_ids) if layout == "grid" else ():
+        if re.fullmatch(r"(grand )?total|sum|average|mean", str(ids.raw[-1]).lower()):
+            raise ValueError(f"the grid has a row or column called {ids.raw[-1]!r}. Remove it.")
+    options.report(name, sheet.unit)
+    return table, describe(sheet, roles)
+
+
+def read_table(source: Any, options: Options) -> tuple[Table, str]:
+    """The source's ratings, and which columns they came from in words."""
+    if not isinstance(source, str | os.PathLike):
+        return _convert(_in_memory(source, options), options, "the table")
+    path = Path(source).expanduser()
+    with naming(path):
+        if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
+            return _convert(sources.from_arrow(path), options, str(path))
+        if re.search(r"\.(xlsx?|ods|zst|7z|tar)(\.gz)?$", path.name.lower()):
+            raise ValueError("save it as CSV, or read it with pandas and pass the result.")
+        text = Text(path, options["encoding"])
+        table, columns = _convert(sources.from_text(text, options), options, str(path))
+        text.check_words(table.user_ids.raw, table.item_ids.raw)
+        return table, columns
