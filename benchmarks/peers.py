@@ -75,7 +75,7 @@ def cornac(ours: Any, fold: Fold) -> Peer:
 def cmfrec(ours: Any, fold: Fold) -> Peer:
     from cmfrec import CMF
 
-    matrix, penalty = fold.matrix.tocoo(), 0.8 * chance_level(len(fold.table), *fold.matrix.shape)
+    matrix, penalty = fold.matrix.tocoo(), 0.8 * chance_level(fold.trainset().by_user)
     settings = {
         "use_cg": True,
         "finalize_chol": False,
@@ -93,7 +93,7 @@ def cmfrec(ours: Any, fold: Fold) -> Peer:
 
 def _ials_penalty(fold: Fold) -> float:
     # Near the peers' best on all-ones data at confidence 2: about 21 on ML-100K, 34 on ML-1M.
-    return 1.3 * chance_level(len(fold.table), *fold.matrix.shape)
+    return 1.3 * chance_level(fold.trainset().by_user)
 
 
 def implicit(ours: Any, fold: Fold) -> Peer:

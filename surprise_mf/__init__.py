@@ -1,8 +1,9 @@
 """Fast, accurate matrix factorization for scikit-surprise."""
 
 from .data.generate import make_ratings
+from .evaluation.comparison import compare
 from .evaluation.ranking import ranking_metrics
-from .evaluation.split import TimeSplit
+from .evaluation.split import LeaveLastOut, TimeSplit
 from .evaluation.tuning import tune
 from .evaluation.validation import cross_validate_ranking
 from .io.load import load_ratings
@@ -10,6 +11,7 @@ from .models.als import ALS, ALS1
 from .models.bayesian import BayesianSVD
 from .models.ials import IALS, IALS1
 from .models.mf import MF
+from .models.most_popular import MostPopular
 from .models.rank_als import RankALS
 from .models.registry import load
 from .models.svd import SVD
@@ -24,10 +26,13 @@ __all__ = [
     "MF",
     "SVD",
     "BayesianSVD",
+    "LeaveLastOut",
+    "MostPopular",
     "RankALS",
     "SVDpp",
     "TimeSVDpp",
     "TimeSplit",
+    "compare",
     "cross_validate_ranking",
     "load",
     "load_ratings",

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import MODELS, quick
+from helpers import FACTOR_MODELS, MODELS, quick
 from surprise.model_selection import train_test_split
 
 from surprise_mf import make_ratings
@@ -37,9 +37,12 @@ def split(data):
     return train_test_split(data, random_state=0)
 
 
-@pytest.fixture(params=MODELS, ids=lambda kind: kind.__name__)
-def kind(request):
-    return request.param
+def pytest_generate_tests(metafunc):
+    """A test that takes `kind` or `model` runs on every model, or on every one with factors."""
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "kind" in metafunc.fixturenames and not any("kind" in mark.args[0] for mark in marks):
+        kinds = FACTOR_MODELS if metafunc.definition.get_closest_marker("factors") else MODELS
+        metafunc.parametrize("kind", kinds, ids=lambda kind: kind.__name__)
 
 
 @pytest.fixture

@@ -6,12 +6,19 @@ import surprise_mf
 
 EXPORTS = [getattr(surprise_mf, name) for name in surprise_mf.__all__]
 MODELS = [x for x in EXPORTS if isinstance(x, type) and issubclass(x, surprise.AlgoBase)]
-RANKING_MODELS = surprise_mf.IALS, surprise_mf.IALS1, surprise_mf.RankALS
+FACTOR_MODELS = [kind for kind in MODELS if kind is not surprise_mf.MostPopular]
+RANKING_MODELS = tuple(kind for kind in MODELS if kind.task == "lists")
 ALS_FAMILY = surprise_mf.ALS, surprise_mf.ALS1, *RANKING_MODELS
 
 
 def quick(kind, **parameters):
-    return kind(**{"n_factors": 6, "n_epochs": 8, "random_state": 0} | parameters)
+    """A small model. MostPopular has no sizes to set."""
+    sizes = {"n_factors": 6, "n_epochs": 8} | parameters
+    if issubclass(kind, surprise_mf.MostPopular):
+        sizes = {
+            name: value for name, value in sizes.items() if name not in ("n_factors", "n_epochs")
+        }
+    return kind(**{"random_state": 0} | sizes)
 
 
 def stock_dataset(rows, scale=(1, 5)):

@@ -70,6 +70,10 @@ def _range(text: str) -> tuple[str, Any]:
     return name, stats.loguniform(*sorted(ends)) if ends[0] != ends[1] else ends[:1]
 
 
+def _cutoffs(text: str) -> int | list[int]:
+    return list(map(int, text.split(","))) if "," in text else int(text)
+
+
 def _column(text: str) -> Any:
     return False if text.lower() in ("none", "false") else int(text) if text.isdecimal() else text
 
@@ -130,8 +134,20 @@ def _add_training(verb: argparse.ArgumentParser) -> None:
 
 def _add_evaluation(verb: argparse.ArgumentParser, folds: int) -> None:
     verb.add_argument("--folds", type=int, default=folds, help=f"default: {folds}")
-    verb.add_argument("--time-split", action="store_true", help="test on later ratings")
-    verb.add_argument("-k", type=int, default=10, help="the length of ranked lists; default: 10")
+    splits = verb.add_mutually_exclusive_group()
+    splits.add_argument("--time-split", action="store_true", help="test on later ratings")
+    splits.add_argument(
+        "--leave-last-out", type=int, metavar="N", help="test on each user's last N"
+    )
+    splits.add_argument("--test", metavar="FILE", help="test on these ratings instead of on folds")
+    verb.add_argument(
+        "-k", type=_cutoffs, default=10, metavar="K[,K...]", help="list lengths; default: 10"
+    )
+    verb.add_argument(
+        "--unknown-users", choices=["exclude", "include"], default="exclude",
+        help="whether ranking measures score users whom the model does not know",
+    )  # fmt: skip
+    verb.add_argument("--include-seen", action="store_true", help="items from training count too")
     verb.add_argument("--threshold", type=float, help="the lowest rating that is relevant")
     verb.add_argument("--jobs", type=int, default=1, help="processes; -1 for one per core")
     verb.add_argument("--plot", metavar="IMAGE", help="draw accuracy, time and learning curves")

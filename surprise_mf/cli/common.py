@@ -3,32 +3,26 @@
 import inspect
 import os
 from argparse import Namespace
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from surprise import AlgoBase, Dataset
 from surprise.model_selection import KFold
 
-from ..data.generate import make_ratings
-from ..evaluation.split import TimeSplit
-from ..io.load import load_ratings
-from ..models.als import ALS
-from ..models.ials import IALS
+from .. import ALS, IALS, LeaveLastOut, TimeSplit, load_ratings, make_ratings
 from ..parameters import integer
 from .arguments import LOAD_OPTIONS
 from .output import say
 
 
-def _check_outputs(arguments: Namespace) -> None:
+def _check_outputs(arguments: Namespace, inputs: list[str]) -> None:
     """Before the work, not after it."""
     for path in filter(None, (getattr(arguments, name, None) for name in ("output", "plot"))):
         if not Path(path).resolve().parent.is_dir():
             raise ValueError(f"cannot write {path}: its folder does not exist.")
-        if all(map(os.path.exists, (path, arguments.file or ""))) and os.path.samefile(
-            path, arguments.file
-        ):
-            raise ValueError(f"{path} holds the ratings. Choose another file to write.")
+        for source in filter(os.path.exists, inputs):
+            if os.path.exists(path) and os.path.samefile(path, source):
+                raise ValueError(f"{path} holds the ratings. Choose another file to write.")
     if getattr(arguments, "plot", None):
         from .plot import image_format
 
@@ -37,47 +31,44 @@ def _check_outputs(arguments: Namespace) -> None:
 
 def read_data(arguments: Namespace) -> tuple[Dataset, dict[str, Any]]:
     """The data and a summary of it, which is also printed."""
-    _check_outputs(arguments)
+    test = getattr(arguments, "test", None)
+    _check_outputs(arguments, list(filter(None, (arguments.file, test))))
     integer(0, 2**32 - 1)("--seed", arguments.seed)
     if arguments.file is None:
+        if test:
+            raise ValueError("--test needs a file to train on.")
         data = make_ratings(random_state=arguments.seed)
         say("No file given, so these ratings are generated.", arguments.format)
     else:
-        data = load_ratings(
-            arguments.file, **{name: getattr(arguments, name) for name in LOAD_OPTIONS}
-        )
+        options = {name: getattr(arguments, name) for name in LOAD_OPTIONS}
+        data = load_ratings((arguments.file, test) if test else arguments.file, **options)
         say(f"Read {arguments.file}: {data.columns}", arguments.format)
-    table, (low, high) = data.build_full_trainset().table, data.reader.rating_scale
-    times = None
-    if table.times is not None:
-        ends = float(table.times.min()), float(table.times.max())
-        times = [
-            str((datetime(1970, 1, 1) + timedelta(seconds=max(end, -6e10))).date()) for end in ends
-        ]
-    summary = {
-        "file": arguments.file,
-        "generated": arguments.file is None,
-        "columns": data.columns,
-        "ratings": len(table),
-        "users": len(table.user_ids),
-        "items": len(table.item_ids),
-        "scale": [low, high],
-        "all_same": bool(table.ratings.min() == table.ratings.max()),
-        "times": times,
-    }
+    (low, high), summary = data.reader.rating_scale, data.summary()
     counts = "{ratings:,} ratings, {users:,} users, {items:,} items".format(**summary)
-    span = f"times {' to '.join(times)}" if times else "no times"
+    span = f"times {' to '.join(summary['times'])}" if summary["times"] else "no times"
     say(f"{counts}, scale {low:g} to {high:g}, {span}", arguments.format)
-    return data, summary
+    source = {"file": arguments.file, "generated": arguments.file is None, "columns": data.columns}
+    return data, source | summary | {"scale": [low, high]}
 
 
 def splitter_for(arguments: Namespace, n_ratings: int) -> Any:
+    """The splitter that the options ask for."""
     if arguments.time_split:
         return TimeSplit(arguments.folds)
+    if arguments.leave_last_out is not None:
+        return LeaveLastOut(arguments.leave_last_out)
     integer(2)("--folds", arguments.folds)
     if arguments.folds > n_ratings:
         raise ValueError(f"{n_ratings} rating(s) are too few for {arguments.folds} folds.")
     return KFold(arguments.folds, random_state=arguments.seed)
+
+
+def ranking_options(arguments: Namespace) -> dict[str, Any]:
+    """The keyword arguments that say how lists are scored."""
+    return {
+        name: getattr(arguments, name)
+        for name in ("k", "threshold", "unknown_users", "include_seen")
+    }
 
 
 def require_known(names: Any, kinds: list[type]) -> None:

@@ -3,16 +3,55 @@
 import sys
 from argparse import Namespace
 
-import numpy as np
 import surprise
 
-from ..evaluation.validation import checked_measures, evaluate_all
+from ..evaluation.comparison import Comparison, compare
 from ..models.registry import MODELS
-from .common import build_models, read_data, splitter_for
-from .output import label, print_csv, print_json, print_table, write
+from .common import build_models, ranking_options, read_data, splitter_for
+from .output import label, print_csv, print_json, print_table, say, write
 
 
-def compare(arguments: Namespace) -> None:
+def _print_results(found: Comparison, arguments: Namespace, n_folds: int) -> None:
+    def cell(result: dict, measure: str) -> str:
+        if f"{measure}_high" in result:
+            return f"{result[measure]:.4f} ± {result[f'{measure}_high'] - result[measure]:.4f}"
+        return f"{result[measure]:.4f}" if measure in result else ""
+
+    write(f"\nMean over {n_folds} fold(s) ± its 95% interval; times in seconds per fold\n")
+    header = ["model", *(label(m, arguments.k) for m in found.measures), "fit", "test"]
+    rows = [
+        [
+            r["model"],
+            *(cell(r, m) for m in found.measures),
+            f"{r['fit_time']:.3f}",
+            f"{r['test_time']:.3f}",
+        ]
+        for r in found.results
+    ]
+    print_table(header, rows)
+    write("")
+
+
+def _say_verdicts(found: Comparison, arguments: Namespace) -> None:
+    for measure, lead in found.leads.items():
+        test = (
+            "too little to test" if lead.p_value is None else f"paired test, p = {lead.p_value:.2g}"
+        )
+        how = "clearly" if lead.is_clear else "not clearly"
+        name = label(measure, arguments.k)
+        say(f"{name}: {lead.best} is {how} ahead of {lead.next} ({test}).", arguments.format)
+    ranked = found.results[0]
+    if ranked.get("n_unknown_users"):
+        fate = "left out" if arguments.unknown_users == "exclude" else "scored on the popular list"
+        say(
+            f"Lists were scored for {ranked['n_users']:,.0f} users per fold. "
+            f"{ranked['n_unknown_users']:,.0f} users with no training data were {fate}.",
+            arguments.format,
+        )
+
+
+def compare_models(arguments: Namespace) -> None:
+    """Cross-validates the chosen models, or all that suit the data."""
     data, summary = read_data(arguments)
     kinds: list[type] = [kind for group in arguments.models or [] for kind in group]
     ranks_only = summary["all_same"]  # there is no rating to predict
@@ -21,48 +60,27 @@ def compare(arguments: Namespace) -> None:
     if arguments.stock:
         twins = [name for name in ("SVD", "SVDpp") if name in named] or ["SVD"]
         named |= {f"surprise.{name}": getattr(surprise, name) for name in ("BaselineOnly", *twins)}
-    default_measures = "rmse,mae," * (not ranks_only) + "ndcg,precision,recall"
-    measures = checked_measures((arguments.measures or default_measures).split(","))
-    algos, cv = (
-        build_models(list(named.values()), arguments, verbose=False),
-        splitter_for(arguments, summary["ratings"]),
+    measures = (
+        arguments.measures or "rmse,mae," * (not ranks_only) + "ndcg,precision,recall"
+    ).split(",")
+    algos = dict(zip(named, build_models([*named.values()], arguments, verbose=False), strict=True))
+    cv = None if arguments.test else splitter_for(arguments, summary["ratings"])
+    options = {"n_jobs": arguments.jobs, "verbose": sys.stderr.isatty()} | ranking_options(
+        arguments
     )
-    options = measures, arguments.k, arguments.threshold, arguments.jobs
-    results = evaluate_all(algos, cv.split(data), *options, arguments.folds * sys.stderr.isatty())
+    found, n_folds = compare(algos, data, measures, cv, **options), cv.get_n_folds() if cv else 1
 
-    keys = {measure: f"test_{measure}" for measure in measures} | {
-        t: t for t in ("fit_time", "test_time")
-    }
-    records = [
-        {"model": name}
-        | {
-            label + end: float(f(each[key]))
-            for label, key in keys.items()
-            for end, f in (("", np.mean), ("_std", np.std))
-        }
-        for name, each in zip(named, results, strict=True)
-    ]
     if arguments.format == "json":
-        print_json(
-            {"data": summary, "folds": arguments.folds, "k": arguments.k, "results": records}
-        )
+        leads = {m: lead._asdict() | {"is_clear": lead.is_clear} for m, lead in found.leads.items()}
+        about = {"data": summary, "folds": n_folds, "k": arguments.k}
+        print_json(about | {"results": found.results, "leads": leads})
     elif arguments.format:
-        print_csv(list(records[0]), [list(record.values()) for record in records])
+        header = list(found.results[0])
+        print_csv(header, [[result.get(key, "") for key in header] for result in found.results])
     else:
-        write(f"\nMean ± deviation over {arguments.folds} folds; times in seconds per fold\n")
-        rows = [
-            [
-                r["model"],
-                *(f"{r[m]:.4f} ± {r[m + '_std']:.4f}" for m in measures),
-                f"{r['fit_time']:.3f}",
-                f"{r['test_time']:.3f}",
-            ]
-            for r in records
-        ]
-        print_table(["model", *(label(m, arguments.k) for m in measures), "fit", "test"], rows)
+        _print_results(found, arguments, n_folds)
+    _say_verdicts(found, arguments)
     if arguments.plot:
         from .plot import draw
 
-        draw(
-            arguments, records, dict(zip(named, algos, strict=True)), next(cv.split(data)), measures
-        )
+        draw(arguments, found.results, algos, data, cv, found.measures)

@@ -13,7 +13,7 @@ from .arguments import parse
 from .output import write
 
 _VERBS = {
-    "compare": compare.compare,
+    "compare": compare.compare_models,
     "tune": train.tune_model,
     "fit": train.fit,
     "recommend": serve.recommend,

@@ -12,9 +12,11 @@ from typing import Any, TextIO
 from ..evaluation.ranking import RANKING_MEASURES
 
 
-def label(measure: str, k: int) -> str:
-    name = measure.upper() if len(measure) <= 4 else measure
-    return f"{name}@{k}" if measure in RANKING_MEASURES else name
+def label(measure: str, k: Any) -> str:
+    """A measure's name as people write it, such as NDCG@10."""
+    name, _, own_k = measure.partition("@")
+    shown = name.upper() if len(name) <= 4 else name
+    return f"{shown}@{own_k or k}" if name in RANKING_MEASURES else shown
 
 
 def write(text: str, stream: TextIO | None = None) -> None:

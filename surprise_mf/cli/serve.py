@@ -4,12 +4,11 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
+from .. import load
 from ..data.ids import UNKNOWN
-from ..data.trainset import ITEMS
+from ..data.trainset import ITEMS, USERS
 from ..models.base import Model
-from ..models.registry import load
 from ..parameters import integer
-from ..serving.ranking import Offer
 from .output import print_csv, print_json, print_table, write
 
 
@@ -31,20 +30,20 @@ def _titles(arguments: Namespace, model: Model) -> dict:
 
 def recommend(arguments: Namespace) -> None:
     model = load(arguments.model)
-    titles, (user_ids, item_ids) = _titles(arguments, model), model.fitted.data.ids
-    uids = arguments.users or user_ids.raw
-    users = user_ids.find_all(uids)
-    if unknown := [uid for uid, user in zip(uids, users, strict=True) if user == UNKNOWN]:
-        warnings.warn(f"Unknown users get the most rated items: {unknown[:10]}.", stacklevel=1)
-    offer = Offer(model.fitted, arguments.n, arguments.include_seen, timestamp=arguments.at)
-    header, rows = ["user", "item", "score", "rank"] + ["title"] * bool(titles), []
-    for uid, items, scores in zip(
-        uids, *(a.tolist() for a in offer.for_users(users, model.n_threads)), strict=True
-    ):
-        for rank, (item, score) in enumerate(zip(items, scores, strict=True), 1):
-            if item >= 0:
-                iid = item_ids.raw[item]
-                rows.append((uid, iid, score, rank, titles.get(iid, ""))[: len(header)])
+    titles, user_ids = _titles(arguments, model), model.fitted.data.ids[USERS]
+    options = {"include_seen": arguments.include_seen, "timestamp": arguments.at}
+    if unknown := [uid for uid in arguments.users if user_ids.find(uid) == UNKNOWN]:
+        warnings.warn(f"Unknown users get the most popular items: {unknown[:10]}.", stacklevel=1)
+    if arguments.users:
+        lists = ((uid, model.recommend(uid, arguments.n, **options)) for uid in arguments.users)
+        rows: list[tuple] = [
+            (uid, *pair, rank) for uid, best in lists for rank, pair in enumerate(best, 1)
+        ]
+    else:
+        frame = model.recommend_all(arguments.n, **options)
+        rows = list(zip(*(frame[name].tolist() for name in frame), strict=True))
+    header = ["user", "item", "score", "rank"] + ["title"] * bool(titles)
+    rows = [(*row, titles.get(row[1], "")) for row in rows] if titles else rows
     if arguments.format == "json":
         print_json([dict(zip(header, row, strict=True)) for row in rows])
     else:

@@ -3,10 +3,17 @@
 import sys
 from argparse import Namespace
 
-from ..evaluation.tuning import tune
+from .. import tune
 from ..evaluation.validation import ERROR_MEASURES
 from ..parameters import integer, optional
-from .common import build_models, chosen_model, read_data, require_known, splitter_for
+from .common import (
+    build_models,
+    chosen_model,
+    ranking_options,
+    read_data,
+    require_known,
+    splitter_for,
+)
 from .output import label, print_csv, print_json, print_table, say, write
 
 
@@ -25,8 +32,7 @@ def tune_model(arguments: Namespace) -> None:
         fixed=dict(arguments.set),
         n_iter=arguments.trials,
         cv=cv,
-        k=arguments.k,
-        threshold=arguments.threshold,
+        **ranking_options(arguments),
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
         verbose=sys.stderr.isatty(),
@@ -51,7 +57,7 @@ def tune_model(arguments: Namespace) -> None:
     else:
         write(
             f"\nThe best of {len(trials)} candidate(s) for {kind.__name__}, "
-            f"over {arguments.folds} folds\n"
+            f"over {cv.get_n_folds()} fold(s)\n"
         )
         print_table([measure, "±", "fit", "parameters"], rows[:5])
     say(
@@ -70,7 +76,8 @@ def tune_model(arguments: Namespace) -> None:
             arguments,
             points,
             {"winner": found.best_estimator},
-            next(cv.split(data)),
+            data,
+            cv,
             [found.measure],
         )
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from surprise import Dataset, Reader, Trainset
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
@@ -37,6 +38,19 @@ def as_testset(rows: Any) -> list:
     )
 
 
+def _summary_of(table: Table) -> dict[str, Any]:
+    """The sizes of the data, whether all ratings are the same, and its first and last day."""
+    times = table.times
+    ends = [] if times is None else [int(np.nanmin(times)), int(np.nanmax(times))]
+    return {
+        "ratings": len(table),
+        "users": len(table.user_ids),
+        "items": len(table.item_ids),
+        "all_same": bool(table.ratings.min() == table.ratings.max()),
+        "times": [str(np.datetime64(end, "s").astype("M8[D]")) for end in ends] or None,
+    }
+
+
 class ArrayDataset(KeepsTimes, DatasetAutoFolds):
     """`raw_ratings` is built on first use. From then on that list is the data, edits included."""
 
@@ -55,6 +69,10 @@ class ArrayDataset(KeepsTimes, DatasetAutoFolds):
             return self.construct_trainset(self.raw_ratings)
         return ArrayTrainset(self._table, self.reader.rating_scale)
 
+    def summary(self) -> dict[str, Any]:
+        """The numbers of ratings, users and items, and the span of the times."""
+        return _summary_of(self.build_full_trainset().table)
+
 
 class PredefinedDataset(KeepsTimes, DatasetUserFolds):
     """Pairs of train and test sources, for `PredefinedKFold`."""
@@ -72,3 +90,7 @@ class PredefinedDataset(KeepsTimes, DatasetUserFolds):
 
     def read_ratings(self, file_name: Any) -> list[tuple]:
         return self._tables[file_name].to_raw_ratings()
+
+    def summary(self) -> dict[str, Any]:
+        """The numbers of ratings, users and items in the first training file, and its times."""
+        return _summary_of(self._tables[self.folds_files[0][0]])

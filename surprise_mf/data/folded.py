@@ -1,7 +1,7 @@
 """A trainset with ratings folded in, at a cost that does not depend on the trainset's size."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Fold(NamedTuple):
     row: int
     raw: Hashable
     changes: Changes
-    replaced: NDArray  # the other side of each rating that was replaced
+    replaced: Changes
 
 
 class _Log:
@@ -35,7 +35,7 @@ class _Log:
         self.folds: list[Fold] = []
         self.added = Ids([]), Ids([])
         self.touching: tuple[dict[int, list[int]], ...] = {}, {}  # each row's folds
-        self.counted: tuple[int, NDArray] | None = None  # the item counts after so many folds
+        self.counted: dict[str, tuple[int, NDArray]] = {}  # a count for each item, after n folds
         for fold in folds:
             self.append(fold)
 
@@ -88,7 +88,7 @@ class FoldedTrainset(ArrayTrainset):
         kept = ~_among(others, changes)
         return np.append(others[kept], new_others), np.append(ratings[kept], new_ratings)
 
-    def histories(self, users: NDArray) -> Rows:
+    def _histories(self, users: NDArray) -> Rows:
         touching = self._log.touching[USERS]
         changed = np.array([user in touching for user in users.tolist()], bool)
         rows = self._log.original.histories(np.where(changed, UNKNOWN, users))
@@ -106,23 +106,27 @@ class FoldedTrainset(ArrayTrainset):
             np.insert(rows.values.astype(float), places, np.concatenate(ratings)),
         )
 
-    @cached_property
-    def item_counts(self) -> NDArray:
-        log = self._log
-        start, before = log.counted or (0, log.original.item_counts)
-        if start > self._n_folds:
-            start, before = 0, log.original.item_counts
+    def _counted(self, name: str, count: Callable[[list[float]], int]) -> NDArray:
+        """One of the original's counts for each item, given what a pair's ratings add to it."""
+        start, before = self._log.counted.get(name, (0, None))
+        if before is None or start > self._n_folds:
+            start, before = 0, getattr(self._log.original, name)
         counts = np.zeros(self.n_items, np.int64)
         counts[: len(before)] = before
-        for fold in log.folds[start : self._n_folds]:
-            added = [len(new) for new in fold.changes.values()]
-            if fold.side == ITEMS:
-                counts[fold.row] += sum(added) - len(fold.replaced)
-            else:
-                counts[list(fold.changes)] += added
-                np.subtract.at(counts, fold.replaced, 1)
-        log.counted = self._n_folds, counts
+        for fold in self._log.folds[start : self._n_folds]:
+            for other, new in fold.changes.items():
+                change = count(new) - count(fold.replaced.get(other, []))
+                counts[fold.row if fold.side == ITEMS else other] += change
+        self._log.counted[name] = self._n_folds, counts
         return counts
+
+    @cached_property
+    def item_counts(self) -> NDArray:
+        return self._counted("item_counts", len)
+
+    @cached_property
+    def item_fans(self) -> NDArray:
+        return self._counted("item_fans", lambda ratings: int(sum(ratings) > 0))
 
     @cached_property
     def table(self) -> Table:
@@ -165,11 +169,14 @@ def with_ratings(data: ArrayTrainset, side: int, raw: Hashable, changes: Changes
         log = data._log
     else:  # a copy of the model has gone its own way, or a call was interrupted
         log = _Log(data._log.original, data._log.folds[: data._n_folds])
-    row, replaced = data.ids[side].find(raw), _NO_HISTORY[0]
+    row = data.ids[side].find(raw)
+    replaced: Changes = {}
     if row == UNKNOWN:
         row = len(data.ids[side])
     else:
-        others = data.history(side, row)[0]
-        replaced = others[_among(others, changes)]
+        others, ratings = data.history(side, row)
+        again = _among(others, changes)
+        for other, rating in zip(others[again].tolist(), ratings[again].tolist(), strict=True):
+            replaced.setdefault(other, []).append(rating)
     log.append(Fold(side, row, raw, changes, replaced))
     return FoldedTrainset(log)

@@ -1,6 +1,6 @@
 """Raw ids and their inner numbers."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,17 @@ def _other_spelling(raw: Any) -> Hashable:
     except (ValueError, OverflowError):
         pass
     return raw
+
+
+def id_list(name: str, raws: Any) -> list:
+    """The argument `name` as a list. One string is refused, not taken letter by letter."""
+    if (
+        isinstance(raws, str | bytes | Mapping)
+        or not isinstance(raws, Iterable)
+        or getattr(raws, "ndim", 1) != 1
+    ):
+        raise TypeError(f"{name} must be a list of ids, not {raws!r:.60}.")
+    return raws.tolist() if hasattr(raws, "tolist") else list(raws)
 
 
 class Ids:

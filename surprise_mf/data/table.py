@@ -87,6 +87,10 @@ class Table:
         item_ids = Ids([self.item_ids.raw[old] for old in old_items.tolist()])
         return replace(self, user_ids=user_ids, item_ids=item_ids, users=users, items=items)
 
+    def has_repeats(self) -> bool:
+        """Whether any pair of a user and an item occurs more than once."""
+        return sorting.number_pairs(self.by_user(self.items), len(self.item_ids))[-1] < len(self)
+
     def merged(self, how: str) -> "Table":
         """One row per pair, where and when it last appears, rated the "last", "mean" or "sum"."""
         n_items = len(self.item_ids)

@@ -38,7 +38,7 @@ def _as_lists(rows: Rows) -> defaultdict:
 class ArrayTrainset(Trainset):
     """Builds Surprise's `ur` and `ir` only for code that asks for them."""
 
-    _DERIVED = ("by_user", "by_item", "item_counts")
+    _DERIVED = ("by_user", "by_item", "item_counts", "item_fans")
 
     def __init__(self, table: Table, rating_scale: tuple[float, float]) -> None:
         self._table = table
@@ -120,9 +120,20 @@ class ArrayTrainset(Trainset):
         """A user's items or an item's users, and the ratings."""
         return (self.by_user if side == USERS else self.by_item).row(row)
 
-    def histories(self, users: NDArray) -> Rows:
+    def histories(self, users: NDArray, without_zeros: bool = False) -> Rows:
         """The items and ratings of each of these users. An unknown user has none."""
+        rows = self._histories(users)
+        return rows.without_zeros() if without_zeros else rows
+
+    def _histories(self, users: NDArray) -> Rows:
         return self.by_user.take(users)
+
+    @cached_property
+    def item_fans(self) -> NDArray:
+        """For each item, the number of users whose values for it add up to more than 0."""
+        rows = self.by_user.distinct(self.n_items, "sum")
+        fans = rows.columns if rows.values.min() > 0 else rows.columns[rows.values > 0]
+        return np.diff(sorting.count_keys(fans, self.n_items))
 
     @cached_property
     def ur(self) -> defaultdict:

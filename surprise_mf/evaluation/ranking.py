@@ -1,98 +1,219 @@
-"""Ranking measures, over the whole catalogue."""
+"""Ranking measures."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import surprise
 from numpy.typing import NDArray
 from surprise import AlgoBase
 
 from ..data.dataset import as_testset
-from ..data.table import Table
-from ..data.trainset import USERS, ArrayTrainset
-from ..models.base import Model
-from ..models.state import NotFittedError
-from ..parameters import integer, number, optional
-from ..serving.ranking import Offer, best_of
+from ..data.ids import UNKNOWN, Ids
+from ..data.pairs import among, as_pairs_of_ids, distinct_keys, pair_keys, split_keys
+from ..data.trainset import ITEMS, USERS
+from ..kernels import objects
+from ..parameters import flag, integer, is_integer, number, one_of, optional, requiring
+from .lists import Ranker
 
 RANKING_MEASURES = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage")
 
 
-def _lists_by_prediction(algo: AlgoBase, data: ArrayTrainset, users: NDArray, k: int) -> NDArray:
-    """Top-k lists from any Surprise algorithm, one user at a time."""
-    lists = np.full((len(users), min(k, data.n_items)), -1)
-    uids, iids = data.ids[0].raw, data.ids[1].raw
-    for row, u in zip(lists, users.tolist(), strict=True):
-        if u < 0:
-            best = best_of(data.item_counts, k)[0]
-        else:
-            scores = _stock_factor_scores(algo, u)
-            if scores is None:
-                scores = np.array(
-                    [algo.predict(uids[u], iid, clip=False).est for iid in iids], float
-                )
-            best = best_of(scores, k, data.history(USERS, u)[0])[0]
-        row[: len(best)] = best
+@dataclass(frozen=True)
+class Protocol:
+    """How lists are scored. `ranking_metrics` describes each field."""
+
+    k: int | Sequence[int] = 10
+    threshold: float | None = None
+    unknown_users: str = "exclude"
+    include_seen: bool = False
+    candidates: Any = None
+
+    def __post_init__(self) -> None:
+        is_list = requiring("a number or a list", lambda k: np.ndim(k) <= 1 and np.size(k))
+        is_list("k", self.k)
+        for k in self.cutoffs:
+            integer(1)("k", k)
+        optional(number())("threshold", self.threshold)
+        one_of("exclude", "include")("unknown_users", self.unknown_users)
+        flag("include_seen", self.include_seen)
+
+    @property
+    def cutoffs(self) -> list[int]:
+        """The lengths of the lists."""
+        return list(self.k) if np.ndim(self.k) else [self.k]  # type: ignore[arg-type,list-item]
+
+    def key(self, measure: str, k: int) -> str:
+        """A measure's name in results: with its cut-off, if `k` is a list."""
+        return measure if is_integer(self.k) else f"{measure}@{k}"
+
+
+class Ranked(NamedTuple):
+    """The users who were scored, each measure for each of them, and the measures of the whole."""
+
+    uids: list
+    per_user: dict[str, NDArray]
+    overall: dict[str, float]
+
+
+def _numbered(rows: list, inner: NDArray, field: int, ids: Ids) -> list:
+    """Numbers the unknown ids in `inner` after the known ones, and returns their raw ids."""
+    strangers: dict[Any, int] = {}
+    places = np.flatnonzero(inner == UNKNOWN)
+    inner[places] = [
+        strangers.setdefault(rows[k][field], len(ids) + len(strangers)) for k in places
+    ]
+    return list(strangers)
+
+
+def _relevant(rows: list, threshold: float | None, is_implicit: bool) -> NDArray:
+    ratings = np.array([row[2] for row in rows], float)
+    if threshold is None:
+        return ~(ratings <= 0)
+    return (ratings >= threshold) & ((ratings > 0) | (not is_implicit))
+
+
+def _among_candidates(
+    ranker: Ranker,
+    protocol: Protocol,
+    uids: list,
+    users: NDArray,
+    targets: NDArray,
+    hidden: NDArray,
+) -> NDArray:
+    """Each user's list out of their candidates and targets. In a tie, a target comes last."""
+    owners, iids = as_pairs_of_ids("candidates", protocol.candidates)
+    rows = Ids(uids).find_all(owners)
+    if len(lacking := np.setdiff1d(np.arange(len(uids)), rows)):
+        raise ValueError(f"candidates has no items for user {uids[lacking[0]]!r}.")
+    items = ranker.data.ids[ITEMS].find_all(iids)
+    known = (rows >= 0) & (items >= 0)
+    keys = distinct_keys(np.append(pair_keys(rows[known], items[known]), targets))
+    keys = keys[~among(keys, hidden) & (split_keys(keys)[1] < ranker.data.n_items)]
+    rows, items = split_keys(keys)
+    order = np.lexsort((among(keys, targets), -ranker.scores(users[rows], items), rows))
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    lists = np.full((len(uids), min(max(protocol.cutoffs), ranks.max(initial=0) + 1)), -1)
+    shown = ranks < lists.shape[1]
+    lists[rows[shown], ranks[shown]] = items[order][shown]
     return lists
 
 
-def _stock_factor_scores(algo: Any, u: int) -> NDArray | None:
-    """All items' scores, up to a constant, if this is one of Surprise's own factor models."""
-    if type(algo) is surprise.BaselineOnly:
-        return algo.bi
-    if type(algo) not in (surprise.SVD, surprise.SVDpp, surprise.NMF):
-        return None
-    vector = algo.pu[u]
-    if type(algo) is surprise.SVDpp:
-        rated = [j for j, _ in algo.trainset.ur[u]]
-        vector = vector + algo.yj[rated].sum(axis=0) / np.sqrt(len(rated))
-    return algo.qi @ vector + (algo.bi if getattr(algo, "biased", True) else 0)
+def _measures(hits: NDArray, n_targets: NDArray, k: int) -> dict[str, NDArray]:
+    ranks, n_hits = np.arange(1, hits.shape[1] + 1), hits.sum(axis=1)
+    reachable = np.minimum(n_targets, min(k, n_targets.max()))
+    ideal = np.cumsum(1 / np.log2(np.arange(reachable.max()) + 2))[reachable - 1]
+    return {
+        "ndcg": (hits / np.log2(ranks + 1)).sum(axis=1) / ideal,
+        "precision": n_hits / float(k),
+        "recall": n_hits / n_targets,
+        "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / reachable,
+        "mrr": (hits / ranks).max(axis=1),
+        "hit_rate": (n_hits > 0).astype(float),
+    }
+
+
+def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked:
+    """Makes a list for each test user who has a target, and measures it at each cut-off."""
+    ranker, rows = Ranker(algo), as_testset(testset)
+    user_ids, item_ids = ranker.data.ids
+    users, items, _ = objects.read_testset(rows, user_ids, item_ids)
+    strangers = _numbered(rows, users, USERS, user_ids)
+    _numbered(rows, items, ITEMS, item_ids)
+    targets = distinct_keys(
+        pair_keys(users, items)[_relevant(rows, protocol.threshold, ranker.is_implicit)]
+    )
+    if not len(targets):
+        raise ValueError("No test rating is relevant. Check the testset, or lower threshold.")
+
+    tested = distinct_keys(split_keys(targets)[0])
+    seen = ranker.seen(np.where(tested < len(user_ids), tested, UNKNOWN))
+    hidden = distinct_keys(pair_keys(tested[seen.owners()], seen.columns))
+    hidden = hidden[: 0 if protocol.include_seen else None]
+    targets = targets[~among(targets, hidden)]
+    if not len(targets):
+        raise ValueError(
+            "Every relevant test pair is also in training, so no list could find it. Test on "
+            "other pairs, or set include_seen=True."
+        )
+    has_target, is_known = among(tested, split_keys(targets)[0]), seen.counts() > 0
+    is_scored = has_target & (is_known | (protocol.unknown_users == "include"))
+    if not is_scored.any():
+        raise ValueError(
+            "The model knows none of the test users. Check their ids, or set "
+            'unknown_users="include" to score the popular list that they would get.'
+        )
+
+    scored, users = tested[is_scored], np.where(is_known, tested, UNKNOWN)[is_scored]
+    uids = [
+        user_ids[u] if u < len(user_ids) else strangers[u - len(user_ids)] for u in scored.tolist()
+    ]
+
+    def by_row(keys: NDArray) -> NDArray:
+        owners, others = split_keys(keys[among(split_keys(keys)[0], scored)])
+        return pair_keys(np.searchsorted(scored, owners), others)
+
+    targets = by_row(targets)
+    if protocol.candidates is None:
+        lists = ranker.lists(users, max(protocol.cutoffs), protocol.include_seen)
+    else:
+        lists = _among_candidates(ranker, protocol, uids, users, targets, by_row(hidden))
+    hits = among(pair_keys(np.arange(len(lists))[:, None], lists), targets) & (lists >= 0)
+    n_targets, per_user, overall = np.bincount(split_keys(targets)[0]), {}, {}
+    for k in protocol.cutoffs:
+        for name, values in _measures(hits[:, :k], n_targets, k).items():
+            per_user[protocol.key(name, k)], overall[protocol.key(name, k)] = (
+                values,
+                float(values.mean()),
+            )
+        shown = np.bincount(lists[:, :k].ravel() + 1, minlength=len(item_ids) + 1)[1:]
+        overall[protocol.key("coverage", k)] = float(np.mean(shown > 0))
+    counts = {"n_users": len(uids), "n_unknown_users": int((has_target & ~is_known).sum())}
+    return Ranked(uids, per_user, overall | counts)
 
 
 def ranking_metrics(
-    algo: AlgoBase, testset: Iterable, k: int = 10, *, threshold: float | None = None
-) -> dict[str, float]:
-    """Scores each test user's top k, out of all items that they did not rate in training.
+    algo: AlgoBase,
+    testset: Iterable,
+    k: int | Sequence[int] = 10,
+    *,
+    threshold: float | None = None,
+    unknown_users: str = "exclude",
+    include_seen: bool = False,
+    candidates: Any = None,
+    per_user: bool = False,
+) -> Any:
+    """Measures how well each test user's top k finds the items that they have in the testset.
 
-    Every test item is relevant or, with `threshold`, those rated at least that. Returns the means
-    over users who have a relevant item; docs/evaluation.md defines them. Any fitted Surprise
-    algorithm will do.
+    A user's targets are their relevant test items, less those that they also have in training.
+    Returns a dict with the means of ndcg, precision, recall, map, mrr and hit_rate over the users
+    who have a target. It also has coverage, n_users (how many were scored) and n_unknown_users.
+
+    Args:
+        algo: Any fitted Surprise algorithm.
+        testset: (user, item, rating) triples, as a splitter gives them.
+        k: The length of the lists. A list of lengths gives keys such as "ndcg@5". Default: 10.
+        threshold: The lowest rating that is relevant. Default: any rating above 0.
+        unknown_users: "exclude" scores only the users whom the model knows. "include" also scores
+            the popular list that the others get. Default: "exclude".
+        include_seen: Whether items from a user's training history may be listed, and be targets.
+            Default: False.
+        candidates: A dict from each user to their items, or a DataFrame of user and item. Each
+            user's targets are then ranked among only these, and a tie counts against the model.
+            Default: the whole catalogue.
+        per_user: Whether to return a DataFrame with a row for each user instead. Default: False.
+
+    Example:
+        >>> from surprise.model_selection import train_test_split
+        >>> from surprise_mf import IALS, make_ratings, ranking_metrics
+        >>> trainset, testset = train_test_split(make_ratings())
+        >>> ndcg = ranking_metrics(IALS().fit(trainset), testset, k=[5, 10])["ndcg@5"]
     """
-    integer(1)("k", k)
-    optional(number())("threshold", threshold)
-    if not hasattr(algo, "trainset"):
-        raise NotFittedError(f"This {type(algo).__name__} is not fitted. Call fit(trainset) first.")
-    is_ours = isinstance(algo, Model) and not algo.has_own_code
-    data = algo.fitted.data if is_ours else ArrayTrainset.of(algo.trainset)
-    rows = [
-        (u, i, 1, None) for u, i, r in as_testset(testset) if threshold is None or r >= threshold
-    ]
-    if not rows:
-        raise ValueError("No test rating is relevant. Check the testset, or lower threshold.")
-    test = Table.from_raw_ratings(rows)
-    relevant = test.by_user(test.ratings).distinct(len(test.item_ids), "last")
-    users, items = data.ids[0].find_all(test.user_ids.raw), data.ids[1].find_all(test.item_ids.raw)
-    if is_ours:
-        lists = Offer(algo.fitted, k).for_users(users, algo.n_threads)[0]
-    else:
-        lists = _lists_by_prediction(algo, data, users, k)
-
-    stride = data.n_items + 1  # so that item -1 is nobody else's item
-    pairs = relevant.owners().astype(np.int64) * stride + items[relevant.columns]
-    hits = np.isin(np.arange(len(users), dtype=np.int64)[:, None] * stride + lists, pairs) & (
-        lists >= 0
+    ranked = score_lists(
+        algo, testset, Protocol(k, threshold, unknown_users, include_seen, candidates)
     )
-    n_relevant, n_hits = relevant.counts(), hits.sum(axis=1)
-    reachable, ranks = np.minimum(n_relevant, min(k, len(rows))), np.arange(1, hits.shape[1] + 1)
-    ideal = np.cumsum(1 / np.log2(np.arange(reachable.max()) + 2))[reachable - 1]
-    per_user = {
-        "ndcg": (hits / np.log2(ranks + 1)).sum(axis=1) / ideal,
-        "precision": n_hits / float(k),
-        "recall": n_hits / n_relevant,
-        "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / reachable,
-        "mrr": (hits / ranks).max(axis=1),
-        "hit_rate": n_hits > 0,
-        "coverage": np.bincount(lists[lists >= 0], minlength=data.n_items) > 0,
-    }
-    return {name: float(np.mean(values)) for name, values in per_user.items()}
+    if not per_user:
+        return ranked.overall
+    import pandas as pd
+
+    return pd.DataFrame(ranked.per_user, pd.Index(ranked.uids, name="user", tupleize_cols=False))

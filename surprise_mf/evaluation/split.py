@@ -1,20 +1,66 @@
-"""A chronological splitter."""
+"""Splitters by time, and the folds that an evaluation runs on."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise import Dataset, Trainset
+from surprise.model_selection import (
+    KFold,
+    LeaveOneOut,
+    PredefinedKFold,
+    RepeatedKFold,
+    ShuffleSplit,
+)
+from surprise.model_selection.split import get_cv
 
-from ..data.dataset import KeepsTimes
+from ..data.dataset import ArrayDataset, KeepsTimes
 from ..data.table import Table
-from ..parameters import fraction, integer, optional
+from ..parameters import fraction, integer, optional, requiring
+
+Fold = tuple[Trainset, list]
+check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))
+
+
+class Splitter:
+    """What Surprise's tools ask of a splitter. A subclass says which rows are in each fold."""
+
+    n_splits = 1
+
+    def get_n_folds(self) -> int:
+        """The number of folds that `split` yields."""
+        return self.n_splits
+
+    def holding_out(self, test_size: float) -> "Splitter":
+        """A splitter of the same kind with one fold, for `tune` to keep from its search."""
+        return self
+
+    def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
+        raise NotImplementedError
+
+    def _times(self, table: Table) -> NDArray:
+        if table.times is None or np.isnan(table.times).any():
+            raise ValueError(
+                f"{type(self).__name__} needs a timestamp on every rating. Load data that has a "
+                "time column with load_ratings."
+            )
+        return table.times
+
+    def split(self, data: Dataset) -> Iterator[Fold]:
+        """Yields a trainset and a testset for each fold. Rows keep their order."""
+        rows, timed = list(data.raw_ratings), KeepsTimes(data.reader)  # a stock dataset drops times
+        for masks in self._masks(Table.from_raw_ratings(rows)):
+            train, test = ([rows[k] for k in np.flatnonzero(mask).tolist()] for mask in masks)
+            yield timed.construct_trainset(train), timed.construct_testset(test)
 
 
 @dataclass
-class TimeSplit:
-    """Tests on each of the last `n_splits` periods, and trains on all that came before it.
+class TimeSplit(Splitter):
+    """Tests on each of the last periods, and trains on all that came before it.
 
     Ratings with the same timestamp stay on one side, so every training rating is earlier than
     every test rating.
@@ -38,34 +84,92 @@ class TimeSplit:
         if self.n_splits * (self.test_size or 0) >= 1:
             raise ValueError("n_splits * test_size must be below 1, to leave ratings to train on.")
 
-    def get_n_folds(self) -> int:
-        return self.n_splits
+    def holding_out(self, test_size: float) -> Splitter:
+        return TimeSplit(1, test_size)
 
-    def split(self, data: Dataset) -> Iterator[tuple[Trainset, list]]:
-        timed = KeepsTimes(data.reader)  # a stock dataset would drop them
-        for train, test in self.split_raw(data):
-            yield timed.construct_trainset(train), timed.construct_testset(test)
-
-    def split_raw(self, data: Dataset) -> Iterator[tuple[list, list]]:
-        rows = list(data.raw_ratings)
-        times = Table.from_raw_ratings(rows).times
-        if times is None or np.isnan(times).any():
-            raise ValueError(
-                "TimeSplit needs a timestamp on every rating. Load data that has a time column "
-                "with load_ratings."
-            )
-        order = np.argsort(times, kind="stable")
-        times, share = times[order], self.test_size or 1 / (self.n_splits + 1)
-        wanted = np.round(len(rows) * (1 - share * np.arange(self.n_splits, 0, -1))).astype(int)
-        cuts = [*np.searchsorted(times, times[wanted.clip(max=len(rows) - 1)]).tolist(), len(rows)]
-        if cuts[0] == 0 or len(set(cuts)) < len(cuts):
+    def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
+        times, share = self._times(table), self.test_size or 1 / (self.n_splits + 1)
+        wanted = np.round(len(times) * (1 - share * np.arange(self.n_splits, 0, -1))).astype(int)
+        cuts = [*np.sort(times)[wanted.clip(max=len(times) - 1)].tolist(), np.inf]
+        if cuts[0] == times.min() or len(set(cuts)) < len(cuts):
             raise ValueError(
                 f"There are too few distinct timestamps for {self.n_splits} split(s) of this size."
             )
         for start, stop in pairwise(cuts):
-            # Rows keep the order that they have in the data.
-            train, test = (
-                [rows[k] for k in np.sort(part).tolist()]
-                for part in (order[:start], order[start:stop])
+            yield times < start, (times >= start) & (times < stop)
+
+
+@dataclass
+class LeaveLastOut(Splitter):
+    """One fold that tests on each user's latest events, and trains on the rest.
+
+    Of events with the same time, the later row counts as later. A user with no more than n events
+    is only trained on.
+
+    Args:
+        n: How many of each user's events to test on. Default: 1.
+
+    Example:
+        >>> from surprise_mf import IALS, LeaveLastOut, cross_validate_ranking, make_ratings
+        >>> results = cross_validate_ranking(IALS(), make_ratings(), cv=LeaveLastOut())
+    """
+
+    n: int = 1
+
+    def __post_init__(self) -> None:
+        integer(1)("n", self.n)
+
+    def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
+        order, counts = np.lexsort((self._times(table), table.users)), np.bincount(table.users)
+        from_end, is_test = (
+            np.repeat(counts.cumsum(), counts) - np.arange(len(order)),
+            np.empty(len(order), bool),
+        )
+        is_test[order] = (from_end <= self.n) & np.repeat(counts > self.n, counts)
+        if not is_test.any():
+            raise ValueError(f"No user has more than {self.n} event(s), so none can be left out.")
+        yield ~is_test, is_test
+
+
+class _ByPair(KeepsTimes):
+    """Shows a splitter one row for each pair, and puts all rows of that pair on the same side."""
+
+    def __init__(self, data: Dataset, table: Table) -> None:
+        self.reader, self.raw_ratings = data.reader, table.merged("sum").to_raw_ratings()
+        self._rows = defaultdict(list)
+        for row in data.raw_ratings:
+            self._rows[row[0], row[1]].append(row)
+
+    def _repeated(self, pairs: Any) -> list:
+        return [row for pair in pairs for row in self._rows[pair[0], pair[1]]]
+
+    def construct_trainset(self, raw_trainset: Any) -> Any:
+        return super().construct_trainset(self._repeated(raw_trainset))
+
+    def construct_testset(self, raw_testset: Any) -> list[tuple]:
+        return super().construct_testset(self._repeated(raw_testset))
+
+
+def folds_of(data: Dataset, cv: Any, by_pair: bool, without_zeros: bool) -> Iterator[Fold]:
+    """The folds of `cv`. With `by_pair`, a random split keeps the repeats of a pair together."""
+    check_dataset("data", data)
+    if hasattr(data, "folds_files"):
+        if not (cv is None or isinstance(cv, PredefinedKFold)):
+            raise ValueError(
+                "This data is already split into files. Leave cv out, or pass PredefinedKFold()."
             )
-            yield train, test
+        return PredefinedKFold().split(data)
+    if isinstance(cv, PredefinedKFold):
+        raise ValueError("PredefinedKFold needs data from load_ratings((train_file, test_file)).")
+    cv = get_cv(cv)
+    if by_pair:
+        table = Table.from_raw_ratings(list(data.raw_ratings))
+        if without_zeros and 0 < np.count_nonzero(table.ratings) < len(table):
+            table = table.select(table.ratings != 0).renumbered()
+            data = ArrayDataset(table, data.reader.rating_scale)
+        if (
+            isinstance(cv, KFold | RepeatedKFold | ShuffleSplit | LeaveOneOut)
+            and table.has_repeats()
+        ):
+            data = _ByPair(data, table)
+    return cv.split(data)

@@ -1,77 +1,117 @@
 """Cross-validation by rating and ranking measures alike."""
 
 import copy
+import re
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from surprise import AlgoBase, Dataset, Trainset, accuracy
-from surprise.model_selection.split import get_cv
+from surprise import AlgoBase, Dataset, accuracy
 
 from ..parameters import one_of, requiring
-from .ranking import RANKING_MEASURES, ranking_metrics
+from .ranking import RANKING_MEASURES, Protocol, score_lists
+from .split import Fold, folds_of
 
 ERROR_MEASURES = ("rmse", "mae", "mse")  # lower is better
 MEASURES = (*ERROR_MEASURES, "fcp", *RANKING_MEASURES)
 
-check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))
+
+def is_ranking(measure: str) -> bool:
+    """Whether a measure, such as "ndcg" or "ndcg@5", scores lists."""
+    return measure.partition("@")[0] in RANKING_MEASURES
 
 
-def checked_measures(measures: str | Sequence[str]) -> list[str]:
+def checked_measures(
+    measures: str | Sequence[str], protocol: Protocol
+) -> tuple[list[str], Protocol]:
+    """The keys that these measures have in results, and a protocol with every cut-off named."""
     names = [str(name).lower() for name in ([measures] if isinstance(measures, str) else measures)]
-    for name in names:
-        one_of(*MEASURES)("A measure", name)
-    return names
+    named = [re.fullmatch(r"(.*)@(\d+)", name) for name in names]
+    for name, with_k in zip(names, named, strict=True):
+        one_of(*(RANKING_MEASURES if with_k else MEASURES))(
+            "A measure", with_k[1] if with_k else name
+        )
+    cutoffs = protocol.cutoffs
+    if any(named):
+        protocol = replace(protocol, k=sorted({*cutoffs, *(int(m[2]) for m in named if m)}))
+    keys = (
+        protocol.key(name, k) if name in RANKING_MEASURES else name
+        for name in names
+        for k in cutoffs
+    )
+    return list(dict.fromkeys(keys)), protocol
 
 
-def evaluate(
-    algo: AlgoBase,
-    trainset: Trainset,
-    testset: list,
-    measures: list[str],
-    k: int,
-    threshold: float | None,
-) -> dict[str, float]:
+def folds_for(algos: Iterable, data: Dataset, cv: Any, measures: list[str]) -> Iterator[Fold]:
+    """The folds on which to take these measures of these models, or of their classes."""
+    are_implicit = all(getattr(algo, "task", "") == "lists" for algo in algos)
+    ranks = list(map(is_ranking, measures))
+    return folds_of(data, cv, by_pair=any(ranks), without_zeros=are_implicit and all(ranks))
+
+
+class Outcome(NamedTuple):
+    """One fold's results. `by_user` has, for a measure, the users with their totals and counts."""
+
+    scores: dict[str, float]
+    by_user: dict[str, tuple[list, NDArray, NDArray]]
+
+
+def evaluate(algo: AlgoBase, fold: Fold, measures: list[str], protocol: Protocol) -> Outcome:
     """Fits a copy of `algo`, and returns its test_ measures, fit_time and test_time."""
-    algo = copy.copy(algo)
-    started = time.perf_counter()
+    algo, (trainset, testset), started = copy.copy(algo), fold, time.perf_counter()
     algo.fit(trainset)
     fitted = time.perf_counter()
-    scores = {}
-    if set(measures) & set(RANKING_MEASURES):
-        scores = ranking_metrics(algo, testset, k, threshold=threshold)
-    predictions = algo.test(testset) if set(measures) - set(RANKING_MEASURES) else []
-    times = {"fit_time": fitted - started, "test_time": time.perf_counter() - fitted}
-    for name in set(measures) - set(RANKING_MEASURES):
-        scores[name] = float(getattr(accuracy, name)(predictions, verbose=False))
-    return {f"test_{name}": scores[name] for name in measures} | times
+    ranked = score_lists(algo, testset, protocol) if any(map(is_ranking, measures)) else None
+    predictions = [] if all(map(is_ranking, measures)) else algo.test(testset)
+    scores = {"fit_time": fitted - started, "test_time": time.perf_counter() - fitted}
+    found: dict[str, float] = {}
+    by_user: dict[str, Any] = {}
+    if ranked:
+        found = ranked.overall
+        by_user = {name: (ranked.uids, v, np.ones(len(v))) for name, v in ranked.per_user.items()}
+        scores |= {name: found[name] for name in ("n_users", "n_unknown_users")}
+    if predictions:
+        uids: dict = {}
+        users = np.array([uids.setdefault(p[0], len(uids)) for p in predictions])
+        errors = np.abs([p[3] - p[2] for p in predictions])
+        for name, power in ("rmse", 2), ("mse", 2), ("mae", 1):
+            by_user[name] = list(uids), np.bincount(users, errors**power), np.bincount(users)
+        found |= {name: float(np.mean(errors**power)) for name, power in (("mse", 2), ("mae", 1))}
+        found["rmse"] = float(np.sqrt(found["mse"]))
+        if "fcp" in measures:
+            found["fcp"] = float(accuracy.fcp(predictions, verbose=False))
+    by_user = {name: by_user[name] for name in measures if name in by_user}
+    return Outcome({f"test_{name}": found[name] for name in measures} | scores, by_user)
 
 
 def evaluate_all(
-    algos: Sequence[AlgoBase],
-    folds: Iterable[tuple[Trainset, list]],
-    measures: list[str],
-    k: int,
-    threshold: float | None,
+    tasks: Sequence[tuple[AlgoBase, list[str]]],
+    folds: Iterable[Fold],
+    protocol: Protocol,
     n_jobs: int | None,
-    progress: int = 0,
-) -> list[dict[str, NDArray]]:
-    """For each algorithm, each result of `evaluate` by fold. `progress` is the number of folds."""
-    tasks: Iterable = (
-        delayed(evaluate)(algo, *fold, measures, k, threshold) for fold in folds for algo in algos
+    verbose: bool = False,
+) -> list[list[Outcome]]:
+    """For each pair of an algorithm and its measures, the outcome of each fold."""
+    calls: Iterable = (
+        delayed(evaluate)(algo, fold, measures, protocol)
+        for fold in folds
+        for algo, measures in tasks
     )
-    if progress:
+    if verbose:
         from tqdm import tqdm
 
-        tasks = tqdm(tasks, total=progress * len(algos), unit="fit", leave=False)
-    flat = Parallel(n_jobs)(tasks)
-    return [
-        {key: np.array([result[key] for result in flat[a :: len(algos)]]) for key in flat[0]}
-        for a in range(len(algos))
-    ]
+        calls = iter(tqdm(calls, unit=" fits", leave=False))
+    flat = Parallel(n_jobs)(calls)
+    return [flat[k :: len(tasks)] for k in range(len(tasks))]
+
+
+def by_fold(outcomes: list[Outcome]) -> dict[str, NDArray]:
+    """Each score, as an array with an entry for each fold."""
+    return {key: np.array([each.scores[key] for each in outcomes]) for key in outcomes[0].scores}
 
 
 def cross_validate_ranking(
@@ -80,17 +120,39 @@ def cross_validate_ranking(
     measures: Sequence[str] = RANKING_MEASURES,
     cv: Any = None,
     *,
-    k: int = 10,
+    k: int | Sequence[int] = 10,
     threshold: float | None = None,
+    unknown_users: str = "exclude",
+    include_seen: bool = False,
+    candidates: Any = None,
     n_jobs: int | None = 1,
     verbose: bool = False,
 ) -> dict[str, NDArray]:
-    """Like Surprise's `cross_validate`, for the measures of `ranking_metrics` and its own."""
+    """Like Surprise's `cross_validate`, but for ranking measures too.
+
+    Before a random split, the repeats of a pair are put together, so that they all land on the same
+    side. Returns an array over the folds for each of test_<measure>, fit_time, test_time, n_users
+    and n_unknown_users.
+
+    Args:
+        algo: Any Surprise algorithm. Copies of it are fitted.
+        data: A dataset, as from `load_ratings`.
+        measures: Any of `ranking_metrics`, and rmse, mae, mse or fcp. Default: all ranking ones.
+        cv: A number of folds or any splitter. Default: 5, or the data's own pairs of files.
+        k, threshold, unknown_users, include_seen, candidates: As in `ranking_metrics`.
+        n_jobs: The number of joblib workers, or -1 for one on each core. Default: 1.
+        verbose: Whether to print the means. Default: False.
+
+    Example:
+        >>> from surprise_mf import IALS, cross_validate_ranking, make_ratings
+        >>> ndcg = cross_validate_ranking(IALS(), make_ratings(), ["ndcg"], cv=3)["test_ndcg"]
+    """
     requiring("a model, such as IALS()", lambda value: isinstance(value, AlgoBase))("algo", algo)
-    check_dataset("data", data)
-    folds = get_cv(cv).split(data)
-    (results,) = evaluate_all([algo], folds, checked_measures(measures), k, threshold, n_jobs)
+    protocol = Protocol(k, threshold, unknown_users, include_seen, candidates)
+    keys, protocol = checked_measures(measures, protocol)
+    folds = folds_for([algo], data, cv, keys)
+    results = by_fold(evaluate_all([(algo, keys)], folds, protocol, n_jobs)[0])
     if verbose:
         for key, values in results.items():
-            print(f"{key:<15}{values.mean():.4f} +/- {values.std():.4f}")
+            print(f"{key:<18}{values.mean():.4f} +/- {values.std():.4f}")
     return results

@@ -76,7 +76,7 @@ class Model(FittedState, AlgoBase):
             check, value = checks.get(name) or checks.get(name.split("_")[0]), getattr(self, name)
             if check and not (value is None and field.default is None):
                 check(name, value)
-        if self.n_factors == 0 and not self.biased:
+        if self.n_factors == 0 and "n_factors" in known and not self.biased:
             raise ValueError("n_factors must be at least 1 in a model without biases.")
         if type(self).__module__.startswith("surprise_mf."):  # a subclass may add what it likes
             for name in vars(self).keys() - known.keys():
@@ -106,7 +106,7 @@ class Model(FittedState, AlgoBase):
                 "and estimate instead, or subclass Surprise's own model."
             )
         self._check_parameters()
-        data, feedback = checked_trainset(trainset), self._read_feedback()
+        data, feedback = checked_trainset(trainset, self.task), self._read_feedback()
         with Team(self.n_threads) as team, np.errstate(over="ignore", invalid="ignore"):
             data.group(team)
             sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)

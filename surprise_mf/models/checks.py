@@ -1,5 +1,6 @@
 """What a model asks of its parameters and its trainset."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ SHARED_CHECKS: dict[str, Check] = {
 }
 
 
-def checked_trainset(trainset: Any) -> ArrayTrainset:
+def checked_trainset(trainset: Any, task: str) -> ArrayTrainset:
     """The trainset in arrays, if a model can train on it."""
     if not isinstance(trainset, Trainset):
         steps = "data.build_full_trainset(), or one from a splitter"
@@ -62,4 +63,10 @@ def checked_trainset(trainset: Any) -> ArrayTrainset:
             f"and within {MAX_RATING:g}: drop or correct such rows."
         )
     warn_outside_scale(lowest, highest, data.rating_scale, stacklevel=4)
+    if lowest == highest and task == "ratings":
+        warnings.warn(
+            f"Every rating is {lowest:g}, so a rating model can only predict that number. To rank "
+            "items from clicks or purchases, use an implicit model: NeighborIALS, IALS or RankALS.",
+            stacklevel=3,
+        )
     return data

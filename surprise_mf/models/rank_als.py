@@ -58,7 +58,7 @@ class RankALS(Model):
         from scipy.stats import loguniform
 
         size = float(np.abs(data.by_user.values).mean()) or 1.0
-        level = size * chance_level(data.n_ratings, data.n_users, data.n_items)
+        level = size * chance_level(data.by_user)
         return {
             "n_factors": [8, 16, 32, 64, 128],
             "item_weights": ["uniform", "support"],

@@ -20,7 +20,7 @@ class CalibratedScorer(Scorer):
     of ratings on scores within users. A slope of 0 marks ratings that are all the same.
     """
 
-    additive = True
+    implicit = additive = True
 
     offsets: Array = saved("_offsets", Axis.USERS, dtype=float)
     slope: float = saved("_slope", dtype=float)
@@ -51,6 +51,7 @@ class CalibratedScorer(Scorer):
     def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
         state = super().embed(side, row, others, ratings)
         if side == USERS and self.slope:
-            typical = self.qi[others].sum(axis=0) @ state["pu"] / max(len(others), 1)
+            total = self.qi[others].sum(axis=0) @ state["pu"] + self.bi[others].sum()
+            typical = total / max(len(others), 1)
             state["offsets"] = self.offset(ratings.sum(), len(ratings), typical)
         return state

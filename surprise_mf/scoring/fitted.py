@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise import Trainset
 
 from ..data.table import Table
@@ -21,6 +22,24 @@ class Fitted(NamedTuple):
     trainset: Trainset  # the same ratings, as the caller gave them
     feedback: Sequence[Table]  # further kinds of implicit feedback
     report: Mapping[str, Any]  # what training measured or chose, such as loss_history
+
+    def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
+        """A user's items or an item's users, with the ratings that count as observed."""
+        others, ratings = self.data.history(side, row)
+        if self.scorer.implicit and not ratings.all():
+            return others[ratings != 0], ratings[ratings != 0]
+        return others, ratings
+
+    @property
+    def popularity(self) -> NDArray:
+        """What the items are ranked by for an unknown user."""
+        return self.data.item_fans if self.scorer.implicit else self.data.item_counts
+
+    def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
+        """The score of each pair of inner ids."""
+        return self.scorer.scores(
+            users.astype(np.intc, copy=False), items.astype(np.intc, copy=False), times
+        )
 
     def check_rows(self) -> None:
         """Raises if factors that were assigned do not suit the ids or each other. It is quick."""
@@ -46,7 +65,7 @@ class Fitted(NamedTuple):
                 if len(array.shape) != len(axes) or array.dtype != (dtype or scorer.qi.dtype):
                     raise ValueError(f"{name} has the wrong type")
                 shape = tuple(map(sizes.setdefault, axes, array.shape))
-                if array.shape != shape or 0 in shape[:1] and axes[0] != Axis.FACTORS:
+                if array.shape != shape or (0 in shape[:1] and axes[0] != Axis.FACTORS):
                     raise ValueError(f"{name} has shape {array.shape}, not {shape}")
             if values and not all_finite(whole(array) if axes else array):
                 raise ValueError(f"{name} is not finite")

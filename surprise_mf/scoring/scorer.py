@@ -29,6 +29,7 @@ class Scorer:
     kinds: ClassVar[dict[str, type["Scorer"]]] = {}  # by the name in the saved file
     kind: ClassVar[str]
     storage: ClassVar[dict[str, Saved]]  # for each field
+    implicit: ClassVar[bool] = False  # whether values are amounts, so that 0 means unobserved
     additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
 
     pu: Array = saved("pu", Axis.USERS, Axis.FACTORS)

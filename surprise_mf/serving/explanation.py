@@ -69,7 +69,7 @@ class Explanation:
 def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     """Splits the item's score among the items that the user rated."""
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
-    rated, repeated = fitted.data.history(USERS, u)
+    rated, repeated = fitted.history(USERS, u)
     items, totals, repeats = merged(rated, repeated)
     ratings, score, own = totals / repeats, scorer.score(u, i, np.nan), np.array([i])
     baseline = scorer.level + scorer.bi.item(i)
@@ -79,7 +79,11 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
         baseline += of_shift
         values = np.bincount(np.searchsorted(items, others), terms, len(items))
     else:
-        level = scorer.level + scorer.bu.item(u) if scorer.biased else ratings.mean()
+        level = (
+            scorer.level + scorer.bu.item(u)
+            if scorer.biased
+            else ratings.sum() / max(len(ratings), 1)
+        )
         baseline = level + scorer.bi.item(i)
         similarities = cosines(scorer.qi[items], scorer.qi[own][0])
         centred = ratings - level - scorer.bi[items]

@@ -64,7 +64,8 @@ def fold_in(fitted: Fitted, side: int, raw: Hashable, pairs: list) -> tuple[Fitt
     fitted.check_rows()
     changes, unknown = _known_ratings(fitted.data, side, pairs)
     row, data = fitted.data.ids[side].find(raw), with_ratings(fitted.data, side, raw, changes)
-    others, ratings = data.history(side, len(data.ids[side]) - 1 if row == UNKNOWN else row)
+    fitted = Fitted(fitted.scorer, data, data, fitted.feedback, fitted.report)
+    others, ratings = fitted.history(side, len(data.ids[side]) - 1 if row == UNKNOWN else row)
     order = np.argsort(others, kind="stable")  # the same sums before and after saving
     state = fitted.scorer.embed(side, row, others[order], ratings[order])
     scorer = fitted.scorer.with_row(side, row, state)

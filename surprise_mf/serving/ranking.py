@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.ids import UNKNOWN, Ids
+from ..data.ids import UNKNOWN, Ids, id_list
 from ..data.times import to_seconds
 from ..data.trainset import ITEMS, USERS
 from ..kernels import numeric
@@ -51,14 +51,8 @@ def as_pairs(ids: Ids, inner: NDArray, scores: NDArray) -> list[tuple[Hashable, 
     return list(zip(ids.take(inner[inner >= 0]), scores.tolist(), strict=False))
 
 
-def _id_list(name: str, raws: Iterable) -> list:
-    if isinstance(raws, str | bytes) or not isinstance(raws, Iterable):
-        raise TypeError(f"{name} must be a list of ids, not {raws!r}.")
-    return list(raws)
-
-
 def _known_items(name: str, raws: Iterable, ids: Ids) -> NDArray:
-    raws = _id_list(name, raws)
+    raws = id_list(name, raws)
     found = ids.find_all(raws)
     if raws and found.max() == UNKNOWN:
         warnings.warn(f"The model knows no item in {name}: {raws[:3]}.", stacklevel=4)
@@ -86,6 +80,7 @@ class Offer:
         timestamp: Any = None,
     ) -> None:
         self.scorer, self.data, self.include_seen = fitted.scorer, fitted.data, include_seen
+        self.fitted = fitted
         check_count("n", n)
         fitted.check_rows()
         item_ids = self.data.ids[ITEMS]
@@ -114,14 +109,17 @@ class Offer:
         return _rank(catalogue, vectors, levels, starts, seen, self.n)
 
     def _popular(self) -> tuple[NDArray, NDArray]:
-        return best_of(self.data.item_counts, self.n, candidates=self.items)
+        return best_of(self.fitted.popularity, self.n, candidates=self.items)
 
     def for_user(self, uid: Hashable) -> list[tuple[Hashable, float]]:
         """One user's (item, score) pairs, best first."""
         u, item_ids = self.data.ids[USERS].find(uid), self.data.ids[ITEMS]
-        if u == UNKNOWN:
+        users, seen = (
+            np.array([u], np.intc),
+            self.fitted.history(USERS, u)[0] if u >= 0 else _NOTHING,
+        )
+        if not len(seen):
             return as_pairs(item_ids, *self._popular())
-        users, seen = np.array([u], np.intc), self.data.history(USERS, u)[0]
         periods = self.scorer.periods(users, self._times(users))
         catalogue = self._catalogue(None if periods is None else periods[0], False)
         items, scores = self._rank(catalogue, users, np.array([0, len(seen)], np.int64), seen)
@@ -136,8 +134,11 @@ class Offer:
         periods, step = self.scorer.periods(users, self._times(users)), 512
         step = 64 if len(self.items) >= 2**17 else step
 
+        is_known = users >= 0
+
         def rank(part: NDArray) -> None:
-            starts, seen, _ = self.data.histories(users[part])
+            starts, seen, _ = self.data.histories(users[part], self.scorer.implicit)
+            is_known[part] = starts[1:] > starts[:-1]
             items[part], scores[part] = self._rank(catalogue, users[part], starts, seen)
 
         with Team(n_threads) as team:
@@ -148,8 +149,8 @@ class Offer:
                     catalogue.set_biases(self.scorer.item_biases(period))
                 parts = [places[start : start + step] for start in range(0, len(places), step)]
                 team.map(rank, [(part,) for part in parts])
-        if (users < 0).any():
-            items[users < 0], scores[users < 0] = self._popular()
+        if not is_known.all():
+            items[~is_known], scores[~is_known] = self._popular()
         return items, scores
 
     def as_frame(self, uids: Iterable | None, n_threads: int | None) -> "pd.DataFrame":
@@ -157,7 +158,7 @@ class Offer:
         import pandas as pd
 
         user_ids, item_ids = self.data.ids
-        raws = user_ids.raw if uids is None else _id_list("users", uids)
+        raws = user_ids.raw if uids is None else id_list("users", uids)
         users = np.arange(len(raws)) if uids is None else user_ids.find_all(raws)
         items, scores = self.for_users(users, n_threads)
         filled = items >= 0

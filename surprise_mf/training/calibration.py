@@ -22,7 +22,7 @@ def uncalibrated(job: Job, pu: NDArray, qi: NDArray) -> dict[str, Any]:
 
 def calibrated(scorer: Calibrated, data: ArrayTrainset) -> Calibrated:
     """The scorer with its slope and offsets fitted to a sample of each user's ratings."""
-    rows = data.by_user
+    rows = data.by_user.without_zeros()
     if rows.values.min() == rows.values.max() or scorer.low >= scorer.high:
         return scorer
     counts = rows.counts()

@@ -28,9 +28,10 @@ def train_ials(
     typical = np.abs(by_user.values).mean(dtype=float)
     alpha = float(1 / typical if alpha is None else alpha)
     if reg_row is None:
-        level = chance_level(data.n_ratings, data.n_users, data.n_items)
-        reg_row = 0.45 * (1 + alpha * typical) * level
+        reg_row = 0.45 * (1 + alpha * typical) * chance_level(by_user)
     rows, sides = (by_user, by_user.transpose(data.n_items)), random_sides(job, 0.1 / f**0.5)
+    for side in USERS, ITEMS:
+        sides[side][rows[side].counts() == 0] = 0  # where it ends, too, unless p0 is set
     scorer = ConfidenceScorer(
         **uncalibrated(job, *sides),
         alpha=alpha,

@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.rows import Rows
-from ..kernels import padded_zeros
+from ..kernels import padded_zeros, sorting
 from ..kernels.normals import fill_normal
 from .job import Job
 
 
-def chance_level(n_ratings: int, n_users: int, n_items: int) -> float:
+def chance_level(rows: Rows) -> float:
     """The largest singular value that as many ones, scattered at random, have beyond their mean.
 
     A ridge penalty on both sides drops directions weaker than itself, so a multiple of this suits
     data of any size and density.
     """
-    return (n_ratings / n_users) ** 0.5 + (n_ratings / n_items) ** 0.5
+    per_item = np.diff(sorting.count_keys(rows.columns, rows.columns.max() + 1))
+    return sum((len(rows.columns) / np.count_nonzero(n)) ** 0.5 for n in (rows.counts(), per_item))
 
 
 def observed(job: Job, how: str) -> Rows:

@@ -10,7 +10,7 @@ from ..kernels.threads import Team, rating_spans
 from ..scoring.pairwise import PairwiseScorer, targets
 from .calibration import calibrated, uncalibrated
 from .job import Job
-from .least_squares import chance_level, random_sides
+from .least_squares import chance_level, observed, random_sides
 
 
 def train_rank_als(
@@ -18,10 +18,10 @@ def train_rank_als(
 ) -> PairwiseScorer:
     """Solves the items and then the users in each epoch, exactly."""
     data, f, team = job.data, job.n_factors, job.team
-    ratings = data.by_user.astype(job.dtype).distinct(data.n_items, "mean")
+    ratings = observed(job, "mean")
     size = float(np.sqrt(np.square(ratings.values).mean(dtype=float))) or 1.0
     if reg_row is None:
-        reg_row = 0.35 * size * chance_level(data.n_ratings, data.n_users, data.n_items)
+        reg_row = 0.35 * size * chance_level(ratings)
     counts, support = ratings.counts(), np.bincount(ratings.columns, minlength=data.n_items)
     weights = support if by_support else np.ones(data.n_items)
     shares, scales = (weights / weights.sum()).astype(job.dtype), counts.astype(job.dtype)

@@ -10,11 +10,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from surprise.model_selection import KFold, cross_validate
+from surprise.model_selection import KFold, PredefinedKFold, cross_validate
 
-from surprise_mf import SVDpp, load, load_ratings, make_ratings
+from surprise_mf import IALS, SVDpp, load, load_ratings, make_ratings, ranking_metrics
 from surprise_mf.cli.main import main
 from surprise_mf.cli.output import print_csv
+from surprise_mf.models.registry import MODELS
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_compare_says_what_it_read(run):
     printed = run("compare r.csv --folds 2 --set n_epochs=2 --stock")
     assert "timestamp = 'time'" in printed
     assert "900 ratings, 60 users, 40 items, scale 1 to 5, times 2020-" in printed
-    assert len([line for line in printed.splitlines() if line.count("±") == 5]) == 13
+    assert len([line for line in printed.splitlines() if line.count("±") == 5]) == len(MODELS) + 3
 
 
 def test_compare_reports_the_librarys_figures(run):
@@ -59,13 +60,37 @@ def test_compare_reports_the_librarys_figures(run):
         wanted["test_rmse"].mean(),
         wanted["test_mae"].std(),
     )
-    assert [other["model"] for other in others] == ["TimeSVDpp", "IALS"]
+    assert [other["model"] for other in others] == [
+        "TimeSVDpp",
+        "IALS",
+        "the mean",
+        "bias baseline",
+        "MostPopular",
+    ]
 
 
 def test_compare_without_ratings_only_ranks(run):
     rows = list(csv.DictReader(io.StringIO(run("compare r.csv --rating none --time-split --csv"))))
-    assert [row["model"] for row in rows] == ["IALS", "IALS1", "RankALS"]
+    assert [row["model"] for row in rows] == [
+        k.__name__ for k in MODELS.values() if k.task == "lists"
+    ]
     assert "rmse" not in rows[0]
+
+
+def test_a_given_test_file(run):
+    header, *rows = Path("r.csv").read_text().splitlines(keepends=True)
+    Path("train.csv").write_text("".join([header, *rows[:700]]))
+    Path("test.csv").write_text("".join([header, *rows[700:], "stranger,=1,5,1600000000\n"]))
+    printed = run("compare train.csv --test test.csv -m ials ials1 -k 5,10 --measures ndcg,rmse")
+    ((trainset, testset),) = PredefinedKFold().split(load_ratings(("train.csv", "test.csv")))
+    wanted = ranking_metrics(IALS(random_state=0).fit(trainset), testset, 5)["ndcg"]
+    assert re.search(rf"IALS +{wanted:.4f} ± ", printed)
+    assert "NDCG@10: " in printed and "not clearly ahead" in printed
+    assert "2 users with no training data were left out" in printed
+    found = json.loads(
+        run("tune train.csv --test test.csv -m ials --trials 1 -k 5 --set random_state=0 --json")
+    )
+    assert found["test_score"] == wanted
 
 
 def test_the_module_runs_on_generated_data():

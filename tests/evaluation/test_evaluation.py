@@ -46,7 +46,8 @@ def plain_metrics(algo, trainset, testset, k, threshold):
             }
         )
     return {name: np.mean([v[name] for v in values]) for name in values[0]} | {
-        "coverage": len(set(lists)) / len(items)
+        "coverage": len(set(lists)) / len(items),
+        "n_users": len(values),
     }
 
 
@@ -66,7 +67,10 @@ def plain_metrics(algo, trainset, testset, k, threshold):
 )
 def test_ranking_metrics_against_their_definitions(algo, split, k, threshold):
     testset = [*split[1][:80], split[1][0], ("nobody", 4, 5), (3, "nothing", 5)]
-    found = ranking_metrics(algo.fit(split[0]), testset, k, threshold=threshold)
+    found = ranking_metrics(
+        algo.fit(split[0]), testset, k, threshold=threshold, unknown_users="include"
+    )
+    assert found.pop("n_unknown_users") == 1
     assert found == pytest.approx(plain_metrics(algo, split[0], testset, k, threshold or 0))
 
 
@@ -91,6 +95,7 @@ def test_cross_validate_ranking(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*diverged")
+@pytest.mark.factors
 def test_built_in_ranges(kind, data):
     found = tune(kind, data, n_iter=3, cv=2, fixed={"n_epochs": 3})
     assert len(found.results) == 3

@@ -6,7 +6,7 @@ import inspect
 import numpy as np
 import pytest
 import surprise
-from helpers import MODELS, estimates, quick
+from helpers import EXPORTS, estimates, quick
 from numpy.testing import assert_allclose, assert_array_equal
 from surprise import AlgoBase
 
@@ -96,7 +96,7 @@ def test_folding_into_assigned_factors_of_another_length_works_or_raises(model):
         assert model.pu.shape == (121, 40)
 
 
-@pytest.mark.parametrize("export", MODELS, ids=lambda export: export.__name__)
+@pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.__name__)
 def test_help_names_every_parameter_and_its_example_runs(export, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(export)

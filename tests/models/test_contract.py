@@ -20,6 +20,7 @@ def test_every_model_is_exported():
     assert set(MODELS) == set(registry.MODELS.values())
 
 
+@pytest.mark.factors
 def test_attributes(model, split):
     n_users, n_items = split[0].n_users, split[0].n_items
     assert model.trainset is split[0]
@@ -70,6 +71,7 @@ def test_workers_give_the_same_results(kind, data):
 
 
 @pytest.mark.parametrize("search", [selection.GridSearchCV, selection.RandomizedSearchCV])
+@pytest.mark.factors
 def test_searches_refit(kind, data, search):
     options = {"n_iter": 2} if search is selection.RandomizedSearchCV else {}
     grid = {"n_factors": [2, 5], "n_epochs": [3], "random_state": [0]}
@@ -102,6 +104,7 @@ def test_a_subclass_keeps_its_estimate(kind, split, model):
     assert_allclose(estimates(quick(Halfway).fit(split[0]), known), ((plain + 3) / 2).clip(1, 5))
 
 
+@pytest.mark.factors
 def test_refit_starts_afresh(model, split, kind):
     before = estimates(model, split[1])
     model.fold_in("new", [(split[1][0][1], 5)])
@@ -202,6 +205,7 @@ def test_misuse_is_named(kind, data):
         ("random_state", -1),
     ],
 )
+@pytest.mark.factors
 def test_bad_parameters_are_named(kind, split, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value})
@@ -216,6 +220,7 @@ def test_ratings_outside_the_scale_warn(kind):
         quick(kind).fit(stock_dataset([(1, 1, 0), (2, 1, 10)]).build_full_trainset())
 
 
+@pytest.mark.factors
 def test_progress_bar(kind, split, capsys):
     quick(kind).fit(split[0])
     assert capsys.readouterr() == ("", "")
@@ -223,6 +228,7 @@ def test_progress_bar(kind, split, capsys):
     assert "8/8" in capsys.readouterr().err
 
 
+@pytest.mark.factors
 def test_ranking_models_keep_their_order_in_est(model, split):
     if isinstance(model, RANKING_MODELS):
         predictions = model.test([(3, iid, 0) for iid in split[0]._raw2inner_id_items])

@@ -45,6 +45,7 @@ def test_random_shapes(kind, seed, instruction_set):
     assert lists["score"].tolist()[-1] == model.recommend("new", 5, include_seen=True)[-1][1]
 
 
+@pytest.mark.factors
 def test_a_model_too_large_for_memory_is_refused(kind, split, monkeypatch):
     import psutil
 
@@ -71,6 +72,7 @@ def test_tampered_factors_are_refused(split):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.factors
 def test_ctrl_c_stops_a_refit_and_keeps_the_old_model(kind):
     trainset = make_ratings(2000, 1000, 80_000).build_full_trainset()
     model, threads = quick(kind, n_epochs=1, n_threads=2).fit(trainset), threading.active_count()

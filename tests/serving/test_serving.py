@@ -138,6 +138,7 @@ def test_fold_in_reports_what_it_cannot_use(model):
     assert len(model.pu) == model.trainset.n_users == size
 
 
+@pytest.mark.factors
 def test_a_folded_item_resembles_its_twin(kind):
     trainset = make_ratings(400, 150, 20_000, drift=0).build_full_trainset()
     model = quick(kind, n_epochs=40).fit(trainset)

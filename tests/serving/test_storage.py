@@ -151,6 +151,7 @@ def rewrite(path, arrays):
         write_archive(file, arrays)
 
 
+@pytest.mark.factors
 def test_inconsistent_files(model, path):
     model.save(path)
     arrays = dict(np.load(path))

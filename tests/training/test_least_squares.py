@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import ALS_FAMILY, estimates, quick, random_rows, trainset_of
+from helpers import ALS_FAMILY, FACTOR_MODELS, estimates, quick, random_rows, trainset_of
 from numpy.testing import assert_allclose
 
 from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS
@@ -10,18 +10,19 @@ from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS
 PENALTIES = {"reg_all": 0.05, "reg_row": 0.7}
 
 
-def tables(trainset):
+def tables(trainset, counts_zeros):
     """Dense sums and counts of each pair's ratings."""
     sums, counts = np.zeros((2, trainset.n_users, trainset.n_items))
     for u, i, r in trainset.all_ratings():
         sums[u, i] += r
-        counts[u, i] += 1
+        counts[u, i] += r != 0 or counts_zeros
     return sums, counts
 
 
 def residual_function(model, trainset):
     """Maps (P, Q), with biases as last columns, to a vector whose squared norm is the objective."""
-    sums, counts = tables(trainset)
+    sums, counts = tables(trainset, model.task == "ratings")
+    counts *= (sums != 0) | (model.task == "ratings")
     f = model.n_factors
     users, items, ratings = map(np.array, zip(*trainset.all_ratings(), strict=True))
 
@@ -185,7 +186,8 @@ HARD = {
 @pytest.mark.parametrize("penalty", [{}, {"reg_all": 0, "reg_row": 0}], ids=["default", "zero"])
 @pytest.mark.parametrize(
     ("kind", "parameters"),
-    [(kind, {}) for kind in ALS_FAMILY] + [(kind, {"solver": "cholesky"}) for kind in (ALS, IALS)],
+    [(kind, {}) for kind in ALS_FAMILY if kind in FACTOR_MODELS]
+    + [(kind, {"solver": "cholesky"}) for kind in (ALS, IALS)],
 )
 def test_hard_data_gives_finite_factors(kind, parameters, penalty, rows):
     model = quick(kind, n_factors=48, **parameters, **penalty).fit(trainset_of(rows, (-5, 1e6)))

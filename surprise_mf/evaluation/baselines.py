@@ -1,0 +1,26 @@
+"""The baseline that every comparison of rating models shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.base import Model
+from ..scoring.prior import PriorScorer
+from ..scoring.scorer import Scorer
+from ..training.biases import shrunk_biases
+from ..training.job import Job
+from ..training.population import population
+
+
+@dataclass(eq=False)
+class BiasBaseline(Model):
+    """What surprise.BaselineOnly predicts by default, but from arrays. With no epochs, the mean."""
+
+    n_factors, random_state, verbose, n_threads, dtype = 0, None, False, None, np.float64
+
+    n_epochs: int = 10
+
+    def _train(self, job: Job) -> Scorer:
+        bu, bi = shrunk_biases(job.data, job.n_epochs)
+        core = job.core(np.zeros((len(bu), 0)), np.zeros((len(bi), 0)), biased=True)
+        return PriorScorer(**population(core | {"bu": bu, "bi": bi}))

@@ -1,0 +1,37 @@
+"""MostPopular."""
+
+import numpy as np
+
+from ..scoring.scorer import Scorer
+from ..training.job import Job
+from ..training.popular import train_popular
+from .base import Dtype, Model, Seed
+from .registry import model
+
+
+@model
+class MostPopular(Model):
+    """Offers everyone the items with the most users: the baseline that any list should beat.
+
+        score = the number of users whose value for the item is above 0
+
+    Args:
+        n_threads: The number of threads for `recommend_all`. Default: every core.
+        {shared}
+
+    Example:
+        >>> from surprise_mf import MostPopular, make_ratings
+        >>> best = MostPopular().fit(make_ratings().build_full_trainset()).recommend(3)
+    """
+
+    task = "lists"
+    biased = False
+    n_factors = n_epochs = 0
+
+    random_state: Seed = None
+    verbose: bool = False
+    n_threads: int | None = None
+    dtype: Dtype = np.float32
+
+    def _train(self, job: Job) -> Scorer:
+        return train_popular(job)

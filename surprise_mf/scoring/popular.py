@@ -1,0 +1,21 @@
+"""The scorer of MostPopular."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.trainset import USERS
+from ..kernels.row_problems import RowProblems
+from .calibrated import CalibratedScorer
+from .scorer import State, merged, one_row
+
+
+class PopularScorer(CalibratedScorer, kind="popular"):
+    """Has no factors. An item's bias is its number of users."""
+
+    def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
+        design = self.design(side, others[:0])[0]
+        return others[:0], RowProblems(one_row(ratings[:0]), design, 0, design[[0, 0]])
+
+    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+        state = super().embed(side, row, others, ratings)
+        return state if side == USERS else {"bi": np.count_nonzero(merged(others, ratings)[1] > 0)}

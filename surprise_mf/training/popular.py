@@ -1,0 +1,16 @@
+"""Counts each item's users."""
+
+import numpy as np
+
+from ..scoring.popular import PopularScorer
+from .calibration import calibrated, uncalibrated
+from .job import Job
+from .least_squares import observed
+
+
+def train_popular(job: Job) -> PopularScorer:
+    """A scorer whose item biases are the numbers of users with a positive value."""
+    observed(job, "sum")  # which refuses data that has only zeros
+    pu, qi = (np.zeros((len(ids), 0), job.dtype) for ids in job.data.ids)
+    scorer = PopularScorer(**uncalibrated(job, pu, qi))
+    return calibrated(scorer.changed(bi=job.data.item_fans.astype(job.dtype)), job.data)
