@@ -12,6 +12,7 @@ from .models.bayesian import BayesianSVD
 from .models.ials import IALS, IALS1
 from .models.mf import MF
 from .models.most_popular import MostPopular
+from .models.neighbor_ials import NeighborIALS
 from .models.rank_als import RankALS
 from .models.registry import load
 from .models.svd import SVD
@@ -28,6 +29,7 @@ __all__ = [
     "BayesianSVD",
     "LeaveLastOut",
     "MostPopular",
+    "NeighborIALS",
     "RankALS",
     "SVDpp",
     "TimeSVDpp",

@@ -43,3 +43,13 @@ def estimates(algo, testset):
 
 def rmse(algo, testset):
     return surprise.accuracy.rmse(algo.test(testset), verbose=False)
+
+
+def tastes(seed, n_users=400, n_items=300, count=25, groups=12):
+    """(user, item) likes, mostly in one of several groups of items, and skewed to popular ones."""
+    rng = np.random.default_rng(seed)
+    popularity, rows = rng.lognormal(0, 1, n_items), []
+    for user in range(n_users):
+        chances = popularity * np.where(np.arange(n_items) % groups == user % groups, 15, 1)
+        rows += [(user, int(i)) for i in rng.choice(n_items, count, False, chances / chances.sum())]
+    return [rows[k] for k in rng.permutation(len(rows))]

@@ -3,7 +3,7 @@
 import argparse
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -119,6 +119,7 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "yearfirst": _SWITCH | {"help": "whether 24-01-31 is in 2024"},
     "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, days or excel"},
 }
+PAIR_OPTIONS = "user", "item", "layout", "sep", "header", "skip_lines", "encoding"
 
 
 def _add_training(verb: argparse.ArgumentParser) -> None:
@@ -127,9 +128,13 @@ def _add_training(verb: argparse.ArgumentParser) -> None:
         help="a model parameter; may be repeated",
     )  # fmt: skip
     verb.add_argument("--seed", type=int, default=0, help="default: 0")
+    _add_reading(verb, LOAD_OPTIONS)
+
+
+def _add_reading(verb: argparse.ArgumentParser, names: Iterable[str]) -> None:
     reading = verb.add_argument_group("reading the file (by default, worked out from it)")
-    for name, options in LOAD_OPTIONS.items():
-        reading.add_argument(f"--{name.replace('_', '-')}", **options)
+    for name in names:
+        reading.add_argument(f"--{name.replace('_', '-')}", **LOAD_OPTIONS[name])
 
 
 def _add_evaluation(verb: argparse.ArgumentParser, folds: int) -> None:
@@ -200,24 +205,40 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     fit.add_argument("file", help="ratings")
     fit.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to write")
     for each in tune, fit:
-        each.add_argument(
-            "-m", "--model", type=_model, help="default: ALS, or IALS if all ratings are the same"
-        )
+        choice = each.add_mutually_exclusive_group()
+        choice.add_argument("-m", "--model", type=_model, help=f"one of {', '.join(MODELS)}")
+        choice.add_argument(
+            "--for", dest="purpose", choices=["lists", "ratings"], default="lists",
+            help="lists, the default, chooses NeighborIALS, and ratings BayesianSVD",
+        )  # fmt: skip
+    fit.add_argument("--start-from", metavar="MODEL", help="continue from this saved model")
     for each in compare, tune, fit:
         _add_training(each)
 
     recommend = verb("recommend", "list the best items for users")
     explain = verb("explain", "show why a user gets an item's score")
-    for each, count in (recommend, 10), (explain, 5):
+    similar = verb("similar", "list the items most like one item, or like several")
+    predict = verb("predict", "predict a rating for each user and item in a file")
+    forget = verb("forget", "remove users from a saved model")
+    for each in recommend, explain, similar, predict, forget:
         each.add_argument("model", help="a file from fit or tune")
+    for each, count in (recommend, 10), (explain, 5), (similar, 10):
         each.add_argument("-n", type=int, default=count, help=f"items to show; default: {count}")
         each.add_argument("--titles", metavar="FILE", help="item ids and their titles")
         each.add_argument("--encoding", help="of the titles, if it is not UTF-8 or one of Excel's")
+    for each in recommend, predict:
+        each.add_argument("--at", metavar="TIME", help="Unix seconds or a date")
     recommend.add_argument("users", nargs="*", help="default: every user")
+    recommend.add_argument(
+        "--from", dest="history", nargs="+", metavar="ITEM", help="for a visitor with these items"
+    )
     recommend.add_argument("--include-seen", action="store_true", help="also items already rated")
-    recommend.add_argument("--at", metavar="TIME", help="Unix seconds or an ISO date")
     explain.add_argument("user")
     explain.add_argument("item")
+    similar.add_argument("items", nargs="+")
+    predict.add_argument("file", help="pairs of a user and an item")
+    _add_reading(predict, PAIR_OPTIONS)
+    forget.add_argument("users", nargs="+")
     # Only a parser without subparsers lets options stand between its positional arguments.
     if argv and argv[0] in verbs.choices:
         return verbs.choices[argv[0]].parse_intermixed_args(argv[1:])

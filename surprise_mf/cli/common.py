@@ -9,7 +9,8 @@ from typing import Any
 from surprise import AlgoBase, Dataset
 from surprise.model_selection import KFold
 
-from .. import ALS, IALS, LeaveLastOut, TimeSplit, load_ratings, make_ratings
+from .. import BayesianSVD, LeaveLastOut, NeighborIALS, TimeSplit, load_ratings, make_ratings
+from ..evaluation.validation import ERROR_MEASURES
 from ..parameters import integer
 from .arguments import LOAD_OPTIONS
 from .output import say
@@ -88,4 +89,11 @@ def build_models(kinds: list[type], arguments: Namespace, **more: Any) -> list[A
 
 
 def chosen_model(arguments: Namespace, summary: dict) -> type:
-    return arguments.model or (IALS if summary["all_same"] else ALS)
+    """The model that was named, or else the best one for the purpose."""
+    for_ratings = (
+        arguments.purpose == "ratings"
+        or str(getattr(arguments, "measure", "")).lower() in ERROR_MEASURES
+    )
+    if for_ratings and summary["all_same"] and not arguments.model:
+        raise ValueError("every rating is the same, so there is no rating to predict.")
+    return arguments.model or (BayesianSVD if for_ratings else NeighborIALS)

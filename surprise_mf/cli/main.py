@@ -18,6 +18,9 @@ _VERBS = {
     "fit": train.fit,
     "recommend": serve.recommend,
     "explain": serve.explain,
+    "similar": serve.similar,
+    "predict": serve.predict,
+    "forget": serve.forget,
 }
 
 

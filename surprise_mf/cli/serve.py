@@ -4,12 +4,13 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from .. import load
+from .. import load, load_ratings
 from ..data.ids import UNKNOWN
-from ..data.trainset import ITEMS, USERS
+from ..data.trainset import ITEMS
 from ..models.base import Model
 from ..parameters import integer
-from .output import print_csv, print_json, print_table, write
+from .arguments import PAIR_OPTIONS
+from .output import print_csv, print_json, print_table, say, write
 
 
 def _titles(arguments: Namespace, model: Model) -> dict:
@@ -28,26 +29,85 @@ def _titles(arguments: Namespace, model: Model) -> dict:
     return {ids.raw[inner]: title for inner, title in found.items()}
 
 
-def recommend(arguments: Namespace) -> None:
-    model = load(arguments.model)
-    titles, user_ids = _titles(arguments, model), model.fitted.data.ids[USERS]
-    options = {"include_seen": arguments.include_seen, "timestamp": arguments.at}
-    if unknown := [uid for uid in arguments.users if user_ids.find(uid) == UNKNOWN]:
-        warnings.warn(f"Unknown users get the most popular items: {unknown[:10]}.", stacklevel=1)
-    if arguments.users:
-        lists = ((uid, model.recommend(uid, arguments.n, **options)) for uid in arguments.users)
-        rows: list[tuple] = [
-            (uid, *pair, rank) for uid, best in lists for rank, pair in enumerate(best, 1)
-        ]
-    else:
-        frame = model.recommend_all(arguments.n, **options)
-        rows = list(zip(*(frame[name].tolist() for name in frame), strict=True))
-    header = ["user", "item", "score", "rank"] + ["title"] * bool(titles)
-    rows = [(*row, titles.get(row[1], "")) for row in rows] if titles else rows
+def _print_rows(header: list[str], rows: list, titles: dict, arguments: Namespace) -> None:
+    if titles:
+        column = header.index("item")
+        header, rows = [*header, "title"], [(*row, titles.get(row[column], "")) for row in rows]
     if arguments.format == "json":
         print_json([dict(zip(header, row, strict=True)) for row in rows])
     else:
         (print_csv if arguments.format else print_table)(header, rows)
+
+
+def _print_list(pairs: list, measure: str, titles: dict, arguments: Namespace) -> None:
+    rows = [(*pair, rank) for rank, pair in enumerate(pairs, 1)]
+    _print_rows(["item", measure, "rank"], rows, titles, arguments)
+
+
+def recommend(arguments: Namespace) -> None:
+    """Lists the best items for some users, for all, or for a visitor."""
+    model = load(arguments.model)
+    titles, (user_ids, item_ids) = _titles(arguments, model), model.fitted.data.ids
+    options = {"include_seen": arguments.include_seen, "timestamp": arguments.at}
+    if unknown := [uid for uid in arguments.users if user_ids.find(uid) == UNKNOWN]:
+        warnings.warn(f"Unknown users get the most popular items: {unknown[:10]}.", stacklevel=1)
+    if arguments.history:
+        if arguments.users:
+            raise ValueError("give users or --from, not both.")
+        if unknown := [iid for iid in arguments.history if item_ids.find(iid) == UNKNOWN]:
+            warnings.warn(f"The model has never seen these items: {unknown[:10]}.", stacklevel=1)
+        _print_list(
+            model.recommend_from(arguments.history, arguments.n, **options),
+            "score",
+            titles,
+            arguments,
+        )
+        return
+    if arguments.users:
+        lists = ((uid, model.recommend(uid, arguments.n, **options)) for uid in arguments.users)
+        rows = [(uid, *pair, rank) for uid, best in lists for rank, pair in enumerate(best, 1)]
+    else:
+        frame = model.recommend_all(arguments.n, **options)
+        rows = list(zip(*(frame[name].tolist() for name in frame), strict=True))
+    _print_rows(["user", "item", "score", "rank"], rows, titles, arguments)
+
+
+def similar(arguments: Namespace) -> None:
+    """Lists the items most like the given ones."""
+    model = load(arguments.model)
+    _print_list(
+        model.similar_items(arguments.items, arguments.n),
+        "similarity",
+        _titles(arguments, model),
+        arguments,
+    )
+
+
+def predict(arguments: Namespace) -> None:
+    """Prints an estimate for each pair in a file, in the file's order."""
+    model, options = (
+        load(arguments.model),
+        {name: getattr(arguments, name) for name in PAIR_OPTIONS},
+    )
+    data = load_ratings(arguments.file, rating=False, timestamp=False, **options)
+    say(
+        f"Read {arguments.file}: {data.columns.replace('; every rating is 1', '')}",
+        arguments.format,
+    )
+    users, items, *_ = zip(*data.raw_ratings, strict=True)
+    estimates = model.predict_many(users, items, timestamp=arguments.at).tolist()
+    _print_rows(
+        ["user", "item", "estimate"], list(zip(users, items, estimates, strict=True)), {}, arguments
+    )
+
+
+def forget(arguments: Namespace) -> None:
+    """Rewrites the model's file without the users."""
+    model = load(arguments.model)
+    for uid in dict.fromkeys(arguments.users):
+        model.forget(uid)
+    model.save(arguments.model)
+    _print_rows(["forgotten"], [(uid,) for uid in arguments.users], {}, arguments)
 
 
 def explain(arguments: Namespace) -> None:

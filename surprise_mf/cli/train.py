@@ -2,8 +2,9 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 
-from .. import tune
+from .. import load, tune
 from ..evaluation.validation import ERROR_MEASURES
 from ..parameters import integer, optional
 from .common import (
@@ -84,10 +85,15 @@ def tune_model(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
-    (model,) = build_models(
-        [chosen_model(arguments, summary)], arguments, verbose=sys.stderr.isatty()
-    )
-    model.fit(data.build_full_trainset()).save(arguments.output)
+    earlier = load(arguments.start_from) if arguments.start_from else None
+    if earlier and not arguments.model:  # it keeps its own settings
+        require_known(dict(arguments.set), [type(earlier)])
+        model = replace(earlier, **dict(arguments.set))
+    else:
+        (model,) = build_models(
+            [chosen_model(arguments, summary)], arguments, verbose=sys.stderr.isatty()
+        )
+    model.fit(data.build_full_trainset(), start_from=earlier).save(arguments.output)
     saved = {"model": type(model).__name__, "output": arguments.output}
     if arguments.format == "json":
         print_json({"data": summary} | saved)

@@ -17,6 +17,14 @@ Changes = dict[int, list[float]]  # a row's new ratings of each item, or from ea
 _NO_HISTORY = np.empty(0, np.intc), np.empty(0)
 
 
+def as_arrays(changes: Changes) -> tuple[NDArray, NDArray]:
+    """The other side of each rating, and the rating."""
+    others = [other for other, new in changes.items() for _ in new]
+    return np.array(others, np.intc), np.array(
+        [rating for new in changes.values() for rating in new]
+    )
+
+
 class Fold(NamedTuple):
     """One call's ratings for a user or an item. They replace earlier ones of the same pairs."""
 
@@ -81,12 +89,18 @@ class FoldedTrainset(ArrayTrainset):
         others, ratings = original.history(side, row) if is_trained else _NO_HISTORY
         if not changes:
             return others, ratings
-        new_others = np.array([other for other, new in changes.items() for _ in new], np.intc)
-        new_ratings = np.array([rating for new in changes.values() for rating in new])
+        new_others, new_ratings = as_arrays(changes)
         if not is_trained:
             return new_others, new_ratings
         kept = ~_among(others, changes)
         return np.append(others[kept], new_others), np.append(ratings[kept], new_ratings)
+
+    def history_lengths(self, users: NDArray) -> NDArray:
+        touching = self._log.touching[USERS]
+        changed = np.array([user in touching for user in users.tolist()], bool)
+        lengths = self._log.original.history_lengths(np.where(changed, 0, users))
+        lengths[changed] = [len(self.history(USERS, user)[0]) for user in users[changed].tolist()]
+        return lengths
 
     def _histories(self, users: NDArray) -> Rows:
         touching = self._log.touching[USERS]
@@ -161,14 +175,13 @@ def _among(others: NDArray, changes: Changes) -> NDArray:
     return np.array([other in changes for other in others.tolist()], bool)
 
 
-def with_ratings(data: ArrayTrainset, side: int, raw: Hashable, changes: Changes) -> FoldedTrainset:
-    """`data` plus ratings for one user or item. Only one thread at a time may call this."""
-    if not isinstance(data, FoldedTrainset):
-        log = _Log(data)
-    elif data._n_folds == len(data._log.folds):
-        log = data._log
-    else:  # a copy of the model has gone its own way, or a call was interrupted
-        log = _Log(data._log.original, data._log.folds[: data._n_folds])
+def with_ratings(
+    data: ArrayTrainset, side: int, raw: Hashable, changes: Changes, adds: bool = False
+) -> ArrayTrainset:
+    """`data` with ratings for one user or item, which replace or add to those of the same pairs.
+
+    Only one thread at a time may call this.
+    """
     row = data.ids[side].find(raw)
     replaced: Changes = {}
     if row == UNKNOWN:
@@ -178,5 +191,15 @@ def with_ratings(data: ArrayTrainset, side: int, raw: Hashable, changes: Changes
         again = _among(others, changes)
         for other, rating in zip(others[again].tolist(), ratings[again].tolist(), strict=True):
             replaced.setdefault(other, []).append(rating)
+        if adds:
+            changes = {other: replaced.get(other, []) + new for other, new in changes.items()}
+        elif changes == replaced:
+            return data
+    if not isinstance(data, FoldedTrainset):
+        log = _Log(data)
+    elif data._n_folds == len(data._log.folds):
+        log = data._log
+    else:  # a copy of the model has gone its own way, or a call was interrupted
+        log = _Log(data._log.original, data._log.folds[: data._n_folds])
     log.append(Fold(side, row, raw, changes, replaced))
     return FoldedTrainset(log)

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels import objects
+from ..parameters import is_number
+
 UNKNOWN = -1
 
 
@@ -22,15 +25,24 @@ def _other_spelling(raw: Any) -> Hashable:
     return raw
 
 
-def id_list(name: str, raws: Any) -> list:
-    """The argument `name` as a list. One string is refused, not taken letter by letter."""
+def id_column_of(name: str, raws: Any) -> Any:
+    """The argument `name` as a list or an array. A string is refused, not split up."""
     if (
         isinstance(raws, str | bytes | Mapping)
         or not isinstance(raws, Iterable)
         or getattr(raws, "ndim", 1) != 1
     ):
         raise TypeError(f"{name} must be a list of ids, not {raws!r:.60}.")
-    return raws.tolist() if hasattr(raws, "tolist") else list(raws)
+    is_numeric = getattr(getattr(raws, "dtype", None), "kind", "") in ("i", "u")
+    return (
+        np.asarray(raws) if is_numeric else raws.tolist() if hasattr(raws, "tolist") else list(raws)
+    )
+
+
+def id_list(name: str, raws: Any) -> list:
+    """The argument `name` as a list of ids."""
+    column = id_column_of(name, raws)
+    return column if isinstance(column, list) else column.tolist()
 
 
 class Ids:
@@ -75,8 +87,37 @@ class Ids:
         raw = self.trained.raw
         return [raw[k] if k < len(raw) else self[k] for k in inner.tolist()]
 
+    @cached_property
+    def has_tuples(self) -> bool:
+        """Whether any trained id is a tuple."""
+        return (
+            tuple in set(map(type, self.raw)) if self.trained is self else self.trained.has_tuples
+        )
+
+    @cached_property
+    def _by_number(self) -> NDArray | None:
+        """The inner id at each whole number, then UNKNOWN, if the numbers are small enough."""
+        spellings: list = [
+            _other_spelling(raw) if isinstance(raw, str) else raw for raw in self.raw
+        ]
+        numbers = {int(n) for n in spellings if type(n) is int or (is_number(n) and n % 1 == 0)}
+        if numbers and not 0 <= min(numbers) <= max(numbers) < 16 * len(self) + 2**20:
+            return None
+        table = np.full(max(numbers, default=0) + 2, UNKNOWN, np.intc)
+        table[list(numbers)] = list(map(self.find, numbers))
+        return table
+
     def find_all(self, raws: Iterable) -> NDArray:
-        return np.array([self.find(raw) for raw in raws], np.intc)
+        """`find` for each. A long array of integers is looked up without a Python loop."""
+        if isinstance(raws, np.ndarray) and raws.dtype.kind in "iu" and len(raws) > 1000:
+            if (table := self._by_number) is not None:
+                return table.take(
+                    np.minimum(
+                        raws.astype(np.int64, copy=False).view(np.uint64), len(table) - 1
+                    ).view(np.int64)
+                )
+            raws = raws.tolist()
+        return objects.find_all(raws if isinstance(raws, list) else list(raws), self)
 
 
 class GrownIds(Ids):

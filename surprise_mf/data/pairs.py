@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .ids import id_list
+from .ids import id_column_of, id_list
 
 
 def pair_keys(users: NDArray, items: NDArray) -> NDArray:
@@ -49,10 +49,13 @@ def as_pairs_of_ids(name: str, per_user: Any) -> tuple[Iterable, Iterable]:
             i for items in lists.values() for i in items
         ]
     if {"user", "item"} <= set(per_user.columns):
-        return per_user["user"], per_user["item"]
+        return id_column_of(name, per_user["user"]), id_column_of(name, per_user["item"])
     if per_user.shape[1] != 2:
         raise ValueError(f"{name} must have the columns user and item, or only two columns.")
     first_is_item = (
         "item" in str(per_user.columns[0]).lower() or "user" in str(per_user.columns[1]).lower()
     )
-    return per_user.iloc[:, int(first_is_item)], per_user.iloc[:, int(not first_is_item)]
+    users, items = (
+        id_column_of(name, per_user.iloc[:, k]) for k in ((1, 0) if first_is_item else (0, 1))
+    )
+    return users, items

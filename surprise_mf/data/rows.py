@@ -48,11 +48,18 @@ class Rows(NamedTuple):
         return Rows(starts, self.columns[places], self.values[places])
 
     def without_zeros(self) -> "Rows":
-        zeros = np.flatnonzero(self.values == 0)
-        if not len(zeros):
-            return self
-        starts = self.starts - np.searchsorted(zeros, self.starts)
-        return Rows(starts, np.delete(self.columns, zeros), np.delete(self.values, zeros))
+        return self if self.values.all() else self.where(self.values != 0)
+
+    def where(self, kept: NDArray) -> "Rows":
+        """The entries at which `kept` is true."""
+        starts = self.starts - np.searchsorted(np.flatnonzero(~kept), self.starts)
+        return Rows(starts, self.columns[kept], self.values[kept])
+
+    def beside(self, other: "Rows") -> "Rows":
+        """Each row followed by the same row of `other`."""
+        places = np.repeat(self.starts[1:], other.counts())
+        joined = (np.insert(a, places, b) for a, b in zip(self[1:], other[1:], strict=True))
+        return Rows(self.starts + other.starts, *joined)
 
     def transpose(self, n_columns: int) -> "Rows":
         starts = sorting.count_keys(self.columns, n_columns)

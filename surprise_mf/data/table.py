@@ -92,10 +92,13 @@ class Table:
         return sorting.number_pairs(self.by_user(self.items), len(self.item_ids))[-1] < len(self)
 
     def merged(self, how: str) -> "Table":
+        """`one_per_pair`, with inner ids that follow the new order."""
+        return self.one_per_pair(how).renumbered()
+
+    def one_per_pair(self, how: str) -> "Table":
         """One row per pair, where and when it last appears, rated the "last", "mean" or "sum"."""
         n_items = len(self.item_ids)
         last = self.by_user(np.arange(len(self), dtype=np.intc)).distinct(n_items, "last").values
         ratings = self.by_user(self.ratings.astype(float)).distinct(n_items, how).values
         order = np.argsort(last)
-        kept = self.select(last[order]).renumbered()
-        return replace(kept, ratings=narrowed(ratings[order], np.float32))
+        return replace(self.select(last[order]), ratings=narrowed(ratings[order], np.float32))

@@ -125,6 +125,10 @@ class ArrayTrainset(Trainset):
         rows = self._histories(users)
         return rows.without_zeros() if without_zeros else rows
 
+    def history_lengths(self, users: NDArray) -> NDArray:
+        """Each user's number of ratings."""
+        return self.by_user.starts[users + 1] - self.by_user.starts[users]
+
     def _histories(self, users: NDArray) -> Rows:
         return self.by_user.take(users)
 

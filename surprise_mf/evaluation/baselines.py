@@ -23,4 +23,4 @@ class BiasBaseline(Model):
     def _train(self, job: Job) -> Scorer:
         bu, bi = shrunk_biases(job.data, job.n_epochs)
         core = job.core(np.zeros((len(bu), 0)), np.zeros((len(bi), 0)), biased=True)
-        return PriorScorer(**population(core | {"bu": bu, "bi": bi}))
+        return PriorScorer(**population(core | {"bu": bu, "bi": bi}, job.data))

@@ -11,7 +11,8 @@ from ..data.rows import Rows
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..models.base import Model
 from ..models.state import NotFittedError
-from ..serving.ranking import Offer, best_of
+from ..scoring.top_n import best_of
+from ..serving.ranking import Offer
 
 
 class Ranker:
@@ -54,7 +55,7 @@ class Ranker:
     def lists(self, users: NDArray, k: int, include_seen: bool) -> NDArray:
         """Each user's best k items. A short row ends in -1."""
         if self.fitted:
-            return Offer(self.fitted, k, include_seen).for_users(users, self.algo.n_threads)[0]
+            return Offer(self.fitted, k, include_seen).for_users(users, self.algo.n_threads, [])[0]
         items, seen = np.arange(self.data.n_items), self.seen(users)
         lists = np.full((len(users), min(k, len(items))), -1)
         for row, u in enumerate(users.tolist()):

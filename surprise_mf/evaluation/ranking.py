@@ -14,6 +14,7 @@ from ..data.pairs import among, as_pairs_of_ids, distinct_keys, pair_keys, split
 from ..data.trainset import ITEMS, USERS
 from ..kernels import objects
 from ..parameters import flag, integer, is_integer, number, one_of, optional, requiring
+from ..scoring.top_n import best_in_rows
 from .lists import Ranker
 
 RANKING_MEASURES = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage")
@@ -92,11 +93,7 @@ def _among_candidates(
     keys = keys[~among(keys, hidden) & (split_keys(keys)[1] < ranker.data.n_items)]
     rows, items = split_keys(keys)
     order = np.lexsort((among(keys, targets), -ranker.scores(users[rows], items), rows))
-    ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    lists = np.full((len(uids), min(max(protocol.cutoffs), ranks.max(initial=0) + 1)), -1)
-    shown = ranks < lists.shape[1]
-    lists[rows[shown], ranks[shown]] = items[order][shown]
-    return lists
+    return np.append(items, -1)[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
 
 
 def _measures(hits: NDArray, n_targets: NDArray, k: int) -> dict[str, NDArray]:

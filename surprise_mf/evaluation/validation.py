@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -156,3 +156,14 @@ def cross_validate_ranking(
         for key, values in results.items():
             print(f"{key:<18}{values.mean():.4f} +/- {values.std():.4f}")
     return results
+
+
+def _no_such_measure(name: str) -> NoReturn:
+    advice = " For ranking measures, use surprise_mf.cross_validate_ranking or tune." * is_ranking(
+        name
+    )
+    raise AttributeError(f"module 'surprise.accuracy' has no attribute {name!r}.{advice}")
+
+
+# Stock cross_validate looks a measure up in this module, so only the error that it raises changes.
+vars(accuracy).setdefault("__getattr__", _no_such_measure)

@@ -8,7 +8,7 @@ cdef class Vectors:
     """The rows of an array, or of a Patched array, which scoring/patched.py describes."""
 
     cdef const real[:, :] base, journal
-    cdef const int[::1] latest, earlier
+    cdef const int[::1] latest, earlier, written
     cdef size n_rows, dim, length
 
     def __init__(self, array):
@@ -21,19 +21,20 @@ cdef class Vectors:
             values = array.journal.values
             self.journal = values if values.ndim == 2 else values[:, None]
             self.latest, self.earlier = array.journal.latest, array.journal.earlier
-            self.length = array.length
+            self.written, self.length = array.journal.rows, array.length
+
+    cdef inline size entry(self, size r) noexcept nogil:
+        """The journal's entry for a row, or 0 if it is still the original."""
+        cdef size entry = self.latest[r] if self.length else 0
+        while entry > self.length:
+            entry = self.earlier[entry]
+        return entry
 
     cdef inline const real* row(self, size r) noexcept nogil:
-        cdef size entry
+        cdef size entry = self.entry(r)
         if self.dim == 0:
             return NULL
-        if self.length:
-            entry = self.latest[r]
-            while entry > self.length:
-                entry = self.earlier[entry]
-            if entry:
-                return &self.journal[entry, 0]
-        return &self.base[r, 0]
+        return &self.journal[entry, 0] if entry else &self.base[r, 0]
 
 
 cdef class Factors:

@@ -13,7 +13,7 @@ cdef class HalfSweep:
     cdef real[:, ::1] solved
     cdef size dim, width
     cdef bint implicit
-    cdef real alpha, c0, p0
+    cdef real alpha, c0, p0, p1
 
     def __init__(self, problems, solved):
         self.starts, self.columns, self.values = problems.rows
@@ -26,7 +26,7 @@ cdef class HalfSweep:
         self.row_weights, self.column_weights = problems.row_weights, problems.column_weights
         self.implicit = problems.confidence is not None
         if self.implicit:
-            self.alpha, self.c0, self.p0 = problems.confidence
+            self.alpha, self.c0, self.p0, self.p1 = problems.confidence
 
     cdef Row new_row(self, Scratch scratch, size start, size stop):
         """A Row with room for the longest of the range."""
@@ -56,7 +56,7 @@ cdef class HalfSweep:
         cdef real* weights = row.weights
         cdef real* targets = row.targets
         cdef real weight, confidence
-        cdef real alpha = self.alpha, c0 = self.c0, unobserved = self.c0 * self.p0
+        cdef real alpha = self.alpha, c0 = self.c0, p1 = self.p1, unobserved = self.c0 * self.p0
         for k in range(count):
             neighbours[k] = fixed + columns[k] * width
         if row.far:
@@ -67,7 +67,7 @@ cdef class HalfSweep:
             for k in range(count):
                 confidence = <real>1 + alpha * <real>fabs(values[k])
                 weights[k] = confidence - c0
-                targets[k] = <real>(values[k] > 0) * confidence - unobserved
+                targets[k] = <real>(values[k] > 0) * p1 * confidence - unobserved
         else:
             for k in range(count):
                 weights[k], targets[k] = 1, values[k]

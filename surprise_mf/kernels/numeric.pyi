@@ -44,17 +44,45 @@ class Factors:
         self, users: NDArray, items: NDArray, offsets: NDArray | None, out: NDArray
     ) -> None: ...
 
+class Cooccurrence:
+    def __init__(self, by_user: Rows, by_item: Rows, slots: NDArray, kept: NDArray) -> None: ...
+    def choose(
+        self,
+        start: int,
+        stop: int,
+        scales: NDArray,
+        neighbours: NDArray,
+        products: NDArray,
+        counts: NDArray,
+    ) -> None: ...
+    def descend(self, sources: NDArray, links: Any, regressions: Any) -> None: ...
+
+class Links:
+    def __init__(self, n_items: int, trained: tuple, by_source: Rows, changed: tuple) -> None: ...
+    def one(self, item: int, items: NDArray, values: NDArray, pivot: float) -> float: ...
+    def add_to(self, liked: tuple, asked: tuple, scores: NDArray) -> None: ...
+
+class Sketch:
+    def __init__(self, vectors: NDArray) -> None: ...
+
 class Catalogue:
     def __init__(
-        self, vectors: Any, biases: NDArray, candidates: NDArray, many_users: bool
+        self,
+        vectors: Any,
+        biases: NDArray,
+        candidates: NDArray,
+        many_users: bool,
+        links: Links | None = None,
+        sketch: Sketch | None = None,
+        by_cosine: bool = False,
     ) -> None: ...
     def set_biases(self, biases: NDArray) -> None: ...
     def rank(
         self,
         users: NDArray,
         levels: NDArray,
-        starts: NDArray,
-        seen: NDArray,
+        unwanted: tuple,
+        liked: tuple | None,
         items: NDArray,
         scores: NDArray,
     ) -> None: ...
@@ -63,11 +91,24 @@ class Numeric(Protocol):
     Feedback: type[Feedback]
     TimeTerms: type[TimeTerms]
     HalfSweep: type[HalfSweep]
+    Cooccurrence: type[Cooccurrence]
+    Links: type[Links]
+    Sketch: type[Sketch]
     Factors: type[Factors]
     Catalogue: type[Catalogue]
     def row_dots(self, a: NDArray, b: NDArray) -> NDArray: ...
     def weighted_squares(self, rows: NDArray, weights: NDArray) -> float: ...
     def gram(self, left: NDArray, right: NDArray, out: NDArray) -> None: ...
+    def subtract_dots(
+        self,
+        start: int,
+        stop: int,
+        neighbours: NDArray,
+        counts: NDArray,
+        left: NDArray,
+        right: NDArray,
+        out: NDArray,
+    ) -> None: ...
     def sgd_pass(
         self,
         users: NDArray,

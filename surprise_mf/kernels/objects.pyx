@@ -196,6 +196,17 @@ def read_testset(list rows, user_ids, item_ids):
     return arrays
 
 
+def find_all(list raws, ids):
+    """The inner id of each raw id, or -1."""
+    cdef dict index = ids.trained.index
+    cdef Py_ssize_t k
+    result, missed = np.empty(len(raws), np.intc), ids.find
+    cdef int[::1] inner = result
+    for k in range(inner.shape[0]):
+        inner[k] = find(index, raws[k], missed)
+    return result
+
+
 def make_predictions(type kind, list rows, const double[::1] estimates, dict extras):
     """One `kind` (a five-field named tuple) per testset row, each with its own details."""
     cdef Py_ssize_t k, field

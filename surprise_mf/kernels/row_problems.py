@@ -15,8 +15,8 @@ class RowProblems(NamedTuple):
         (base_scale * base + diag(ridges[0] + n * ridges[1]) + sum w y y') x = shift + sum t y
 
     w is 1, or the row's or the column's weight, and t is w * (value - the column's offset - the
-    group's). With a `confidence` of (alpha, c0, p0),
-    w is c - c0 and t is c * (value > 0) - c0 * p0, for c = 1 + alpha * |value|.
+    group's). With a `confidence` of (alpha, c0, p0, p1),
+    w is c - c0 and t is c * p1 * (value > 0) - c0 * p0, for c = 1 + alpha * |value|.
     Matrices and ridges are padded, and all share one dtype.
     """
 
@@ -32,7 +32,7 @@ class RowProblems(NamedTuple):
     group_offsets: NDArray | None = None
     row_weights: NDArray | None = None
     column_weights: NDArray | None = None
-    confidence: tuple[float, float, float] | None = None
+    confidence: tuple[float, float, float, float] | None = None
 
     def spans(self, solver: str) -> list[Span]:
         width = self.fixed.shape[1]

@@ -107,3 +107,30 @@ static CYTHON_INLINE uint64_t lanes_reaching(vec v, REAL bound) {
     return v >= bound;
 #endif
 }
+
+/* The vector of row[places[0]], row[places[1]] and so on. Gather instructions are no quicker. */
+static CYTHON_INLINE vec gather(const REAL *row, const int *places) {
+#if VECTOR_BYTES
+    vec result;
+    for (int k = 0; k < LANES; k++) result[k] = row[places[k]];
+    return result;
+#else
+    return row[places[0]];
+#endif
+}
+
+/* The vector of as many signed bytes as it has lanes. */
+static CYTHON_INLINE vec from_bytes(const signed char *bytes) {
+#if VECTOR_BYTES == 64
+    if (sizeof(REAL) == 4) return (vec)_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)bytes)));
+#elif VECTOR_BYTES == 32
+    if (sizeof(REAL) == 4) return (vec)_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
+#endif
+#if VECTOR_BYTES
+    vec result;
+    for (int k = 0; k < LANES; k++) result[k] = bytes[k];
+    return result;
+#else
+    return bytes[0];
+#endif
+}

@@ -45,13 +45,13 @@ def even_spans(ends: NDArray, count: int) -> list[Span]:
     return list(pairwise(sorted({0, *cuts.tolist(), len(ends) - 1})))
 
 
-def _task_count(cost: float) -> int:
-    return int(max(1, min(cost / _SMALLEST_TASK, 32), cost / _LARGEST_TASK))
+def _task_count(cost: float, most: int = 32) -> int:
+    return int(max(1, min(cost / _SMALLEST_TASK, most), cost / _LARGEST_TASK))
 
 
-def row_spans(n_rows: int, per_row: float) -> list[Span]:
-    """Tasks over rows of equal cost."""
-    step = max(1, -(-n_rows // _task_count(n_rows * per_row)))
+def row_spans(n_rows: int, per_row: float, most_tasks: int = 32) -> list[Span]:
+    """Tasks over rows of equal cost. Only long ones number more than `most_tasks`."""
+    step = max(1, -(-n_rows // _task_count(n_rows * per_row, most_tasks)))
     return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 

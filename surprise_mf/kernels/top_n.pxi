@@ -4,73 +4,38 @@ cdef enum:
     GROUP = 64  # users scored together: one bit each in an item's word of `hidden`
     PANEL = 3  # vectors of items scored together
 
-cdef struct Shortlist:
-    # A binary heap with the worst entry on top. Of equal scores, the later item is the worse.
-    double* scores
-    int* items
-    size room
-
-
-cdef inline bint worse(Shortlist heap, size a, size b) noexcept nogil:
-    if heap.scores[a] == heap.scores[b]:
-        return heap.items[a] > heap.items[b]
-    return heap.scores[a] < heap.scores[b]
-
-
-cdef inline void swap(Shortlist heap, size a, size b) noexcept nogil:
-    heap.scores[a], heap.scores[b] = heap.scores[b], heap.scores[a]
-    heap.items[a], heap.items[b] = heap.items[b], heap.items[a]
-
-
-cdef void sink_top(Shortlist heap) noexcept nogil:
-    cdef size child = 1, parent = 0
-    while child < heap.room:
-        if child + 1 < heap.room and worse(heap, child + 1, child):
-            child += 1
-        if not worse(heap, child, parent):
-            return
-        swap(heap, parent, child)
-        parent, child = child, 2 * child + 1
-
-
-cdef inline void offer(Shortlist heap, int item, double score) noexcept nogil:
-    if score > heap.scores[0]:
-        heap.scores[0], heap.items[0] = score, item
-        sink_top(heap)
-
-
-cdef void sort_best_first(Shortlist heap) noexcept nogil:
-    while heap.room > 1:
-        heap.room -= 1
-        swap(heap, 0, heap.room)
-        sink_top(heap)
-
-
-cdef check_items(const int[::1] items, size n_items):
-    cdef size k
-    cdef unsigned highest = 0
-    for k in range(items.shape[0]):
-        highest = max(highest, <unsigned>items[k])
-    if items.shape[0] and highest >= n_items:
-        raise ValueError("qi does not have one row per item")
-
 
 cdef class Catalogue:
-    """The items on offer. `candidates` are ascending rows of `vectors` and `biases`."""
+    """The items on offer. `candidates` are ascending rows of `vectors` and `biases`.
+
+    A score is a user's level + the item's bias + their dot product + any links. With `by_cosine`
+    it is instead the dot product with the item's unit vector, times the item's "bias".
+    """
 
     cdef Vectors vectors
     cdef const real[::1] biases
     cdef const int[::1] candidates
+    cdef Links links
+    cdef Sketch sketch
     cdef size dim
+    cdef bint by_cosine
     cdef Scratch memory
     cdef vec* panels  # per PANEL * LANES candidates: their factors, transposed, then their biases
     cdef double longest, largest_bias
 
-    def __init__(self, vectors, biases, candidates, bint many_users):
+    def __init__(
+        self, vectors, biases, candidates, bint many_users,
+        Links links=None, Sketch sketch=None, bint by_cosine=False,
+    ):
         self.vectors, self.candidates = Vectors(vectors), candidates
-        self.dim = self.vectors.dim
+        self.dim, self.links, self.by_cosine = self.vectors.dim, links, by_cosine
         check_items(self.candidates, self.vectors.n_rows)
-        if many_users and self.dim:
+        if links is not None and links.n_items != self.vectors.n_rows:
+            raise ValueError("qi does not have one row per item")
+        if self.candidates.shape[0] == self.vectors.n_rows and sketch is not None:
+            if (sketch.n_rows, sketch.dim) == (self.vectors.base.shape[0], self.dim):
+                self.sketch = sketch
+        if many_users and self.dim and not by_cosine:
             self.transpose()
         self.set_biases(biases)
 
@@ -102,7 +67,12 @@ cdef class Catalogue:
                 self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
 
     cdef inline double score(self, size item, const real* user, double level) noexcept nogil:
-        return level + self.biases[item] + dot_reals(user, self.vectors.row(item), self.dim)
+        cdef const real* vector = self.vectors.row(item)
+        cdef double dot = dot_reals(user, vector, self.dim), length
+        if not self.by_cosine:
+            return level + self.biases[item] + dot
+        length = sqrt(dot_reals(vector, vector, self.dim))
+        return self.biases[item] * (dot / length if length > 0 else <double>(self.dim == 0))
 
     cdef void scan(
         self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
@@ -113,6 +83,45 @@ cdef class Catalogue:
             score = self.score(self.candidates[c], user, level)
             if score > heap.scores[0] and not hidden[self.candidates[c]] & bit:
                 offer(heap, self.candidates[c], score)
+
+    cdef void skim(
+        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
+    ) noexcept nogil:
+        """Scores exactly only those items whose sketch could reach the shortlist."""
+        cdef size k, first, item, entry
+        cdef real slack = 0, reach, bound = -INFINITY
+        cdef vec dots[STRIP]
+        cdef vec ceiling
+        cdef const real* biases = &self.biases[0]
+        cdef uint64_t reaching
+        for k in range(self.dim):
+            slack += 0.51 * fabs(user[k])
+        for entry in range(1, self.vectors.length + 1):
+            item = self.vectors.written[entry]
+            if self.vectors.entry(item) == entry and not hidden[item] & bit:
+                offer(heap, item, self.score(item, user, level))
+        for first from 0 <= first < self.sketch.n_rows by STRIP * LANES:
+            self.sketch.dots(first, user, dots)
+            for k in range(STRIP):
+                item = first + k * LANES
+                if item + LANES > self.sketch.n_rows:
+                    reaching = (<uint64_t>1 << max(self.sketch.n_rows - item, 0)) - 1
+                else:
+                    ceiling = dots[k] + splat(slack)
+                    if self.by_cosine:
+                        ceiling *= self.sketch.unit_steps[item // LANES]
+                        ceiling *= (<const vec*>(biases + item))[0]
+                    else:
+                        ceiling *= self.sketch.steps[item // LANES]
+                        ceiling += (<const vec*>(biases + item))[0]
+                    reaching = lanes_reaching(ceiling, bound)
+                while reaching:
+                    item = first + k * LANES + lowest_bit(reaching)
+                    reaching &= reaching - 1
+                    if not (hidden[item] & bit or self.vectors.entry(item)):
+                        offer(heap, item, self.score(item, user, level))
+                        reach = heap.scores[0] - level
+                        bound = reach - 8 * rounding() * (fabs(reach) + fabs(level))
 
     cdef void screen(
         self, const real* users, const double* levels, size count, const uint64_t* hidden,
@@ -160,47 +169,99 @@ cdef class Catalogue:
                             offer(heaps[u], c, self.score(c, users + u * dim, levels[u]))
                             bounds[u] = heaps[u].scores[0] - margins[u]
 
-    def rank(
-        self, const real[:, ::1] users, const double[::1] levels,
-        const int64_t[::1] starts, const int[::1] seen, int[:, ::1] items, double[:, ::1] scores,
-    ):
-        """Fills `items` and `scores`, best first, leaving out seen[starts[u]:starts[u + 1]].
+    cdef void add_links(
+        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap,
+        float* boosts, Shortlist before,
+    ) noexcept nogil:
+        """Turns the shortlist by factors alone into the one with `boosts`, and zeroes those.
 
-        A score is the user's level + the item's bias + their dot product. Where too few items
-        are left, a row ends in item -1.
+        No other item's factors score above the old shortlist's worst, and no boost is negative.
         """
+        cdef size k, item, first, count = self.candidates.shape[0]
+        cdef const int* candidates = &self.candidates[0]
+        cdef double ceiling = heap.scores[0]
+        cdef float least
+        cdef int reaching
+        for k in range(heap.room):
+            before.scores[k], before.items[k] = heap.scores[k], heap.items[k]
+            heap.scores[k], heap.items[k] = -INFINITY, -1
+        for k in range(heap.room):
+            if before.items[k] >= 0:
+                offer(heap, before.items[k], before.scores[k] + boosts[before.items[k]])
+                boosts[before.items[k]] = 0
+        for first from 0 <= first < (count if ceiling > -INFINITY else 0) by 16:
+            least = max(0.999 * (heap.scores[0] - ceiling), 1e-9)
+            if count == self.links.n_items:  # `boosts` has room for a whole last stretch
+                reaching = 0
+                for k in range(16):
+                    reaching += boosts[first + k] >= least
+                if not reaching:
+                    continue
+            for k in range(first, min(first + 16, count)):
+                item = candidates[k]
+                if boosts[item] >= least and not hidden[item] & bit:
+                    offer(heap, item, self.score(item, user, level) + boosts[item])
+        memset(boosts, 0, self.links.n_items * sizeof(float))
+
+    def rank(
+        self, const real[:, ::1] users, const double[::1] levels, unwanted, liked,
+        int[:, ::1] items, double[:, ::1] scores,
+    ):
+        """Fills `items` and `scores`, best first. Where too few items are left, a row ends in -1.
+
+        `unwanted` and `liked` have the starts and the items of a row for each user: the items to
+        leave out, and those whose links count.
+        """
+        cdef const int64_t[::1] starts = unwanted[0], liked_starts
+        cdef const int[::1] seen = unwanted[1], liked_items
+        cdef size u, k, first, count, room = items.shape[1], n_items = self.vectors.n_rows
         if users.shape[1] != self.dim:
             raise ValueError("user and item factors differ in length")
-        check_items(seen, self.vectors.n_rows)
-        cdef Scratch scratch = Scratch()
-        cdef uint64_t* hidden = <uint64_t*>scratch.take(self.vectors.n_rows, sizeof(uint64_t))
-        cdef real* columns = NULL
-        if self.panels != NULL:
-            columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
-        cdef Shortlist heaps[GROUP]
-        cdef size u, k, first, count, room = items.shape[1]
-        cdef const real* group = NULL
+        check_items(seen, n_items)
         if room == 0:
             return
+        cdef Scratch scratch = Scratch()
+        cdef uint64_t* hidden = <uint64_t*>scratch.take(n_items, sizeof(uint64_t))
+        cdef real* columns = NULL
+        cdef float* boosts = NULL
+        cdef Shortlist heaps[GROUP]
+        cdef Shortlist spare
+        cdef const real* user = NULL
+        if self.panels != NULL:
+            columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
+        if self.links is not None:
+            liked_starts, liked_items = liked[0], liked[1]
+            check_items(liked_items, n_items)
+            boosts = <float*>scratch.take(2 * n_items + 16, sizeof(float))
+            spare.scores = <double*>scratch.take(2 * room, sizeof(double))
+            spare.items = <int*>(spare.scores + room)
         with nogil:
             items[:, :], scores[:, :] = -1, -INFINITY
             for first from 0 <= first < users.shape[0] by GROUP:
                 count = min(<size>GROUP, users.shape[0] - first)
-                if self.dim:
-                    group = &users[first, 0]
                 for u in range(count):
                     heaps[u] = Shortlist(&scores[first + u, 0], &items[first + u, 0], room)
                     for k in range(starts[first + u], starts[first + u + 1]):
                         hidden[seen[k]] |= <uint64_t>1 << u
                 if self.panels != NULL:
-                    self.screen(group, &levels[first], count, hidden, heaps, columns)
-                else:
-                    for u in range(count):
-                        self.scan(
-                            group + u * self.dim, levels[first + u], hidden, <uint64_t>1 << u,
-                            heaps[u],
-                        )
+                    self.screen(&users[first, 0], &levels[first], count, hidden, heaps, columns)
                 for u in range(count):
+                    if self.dim:
+                        user = &users[first + u, 0]
+                    if self.panels == NULL and self.sketch is not None:
+                        self.skim(user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u])
+                    elif self.panels == NULL:
+                        self.scan(user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u])
+                    if boosts != NULL and liked_starts[first + u + 1] > liked_starts[first + u]:
+                        k = liked_starts[first + u]
+                        self.links.spread(
+                            &liked_items[k], liked_starts[first + u + 1] - k, boosts,
+                            boosts + n_items + 16,
+                        )
+                        self.add_links(
+                            user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u], boosts,
+                            spare,
+                        )
                     sort_best_first(heaps[u])
                 for k in range(starts[first], starts[first + count]):
                     hidden[seen[k]] = 0

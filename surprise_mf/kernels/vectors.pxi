@@ -11,6 +11,8 @@ cdef extern from "simd.h" nogil:
     ctypedef double vec
     enum: LANES
     vec splat(real value)
+    vec gather(const real* row, const int* places)
+    vec from_bytes(const signed char* bytes)
     real lane_sum(vec v)
     void lane_sums(vec a, vec b, vec c, vec d, real* out)
     uint64_t lanes_reaching(vec v, real bound)
@@ -20,6 +22,10 @@ cdef extern from "simd.h" nogil:
     void restore_denormals(unsigned mode)
 
 ctypedef Py_ssize_t size
+
+ctypedef fused number:
+    float
+    double
 
 REAL = np.dtype(np.float32 if sizeof(real) == 4 else np.float64)
 
@@ -59,6 +65,27 @@ cdef inline void add_scaled(vec* out, real scale, const vec* row, size width) no
     cdef size v
     for v in range(width):
         out[v] += scale * row[v]
+
+
+cdef inline void add_scattered(
+    number* out, const int* places, number scale, const number* values, size count
+) noexcept nogil:
+    """out[places] += scale * values, for distinct places.
+
+    Loads come before stores, because a processor may not let a load pass an unfinished store.
+    """
+    cdef size k, j, whole = count // 8 * 8
+    cdef int near[8]
+    cdef number sums[8]
+    for k from 0 <= k < whole by 8:
+        for j in range(8):
+            near[j] = places[k + j]
+        for j in range(8):
+            sums[j] = out[near[j]] + scale * values[k + j]
+        for j in range(8):
+            out[near[j]] = sums[j]
+    for k in range(whole, count):
+        out[places[k]] += scale * values[k]
 
 
 cdef inline real dot_vectors(const vec* a, const vec* b, size width) noexcept nogil:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
-from ..parameters import one_of
+from ..parameters import implied, one_of
 from ..scoring.scorer import Scorer
 from ..training.als import train_als
 from ..training.job import Job
@@ -22,7 +22,8 @@ class _ExplicitALS(Model):
         biased: Whether to use the mean and the biases. Default: True.
         reg_all: The penalty on a row's factors for each of its ratings. Default: 0.035 times the
             standard deviation of the ratings.
-        reg_row: The fixed penalty on a row's factors. Default: 8 times that deviation.
+        reg_row: The fixed penalty on a row's factors. Default: 8 times that deviation, or less
+            on small data where that proves better.
         reg_bias: The penalty on a bias. Default: 5.
         n_threads: The number of threads, which does not change the result. Default: every core.
     """
@@ -30,7 +31,7 @@ class _ExplicitALS(Model):
     solver = "coordinate"
 
     n_factors: int = 31
-    n_epochs: int = 10
+    n_epochs: int = implied(10)
     biased: bool = True
     reg_all: float | None = None
     reg_row: float | None = None

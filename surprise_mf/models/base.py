@@ -2,25 +2,37 @@
 
 import os
 import re
+import warnings
 from collections.abc import Hashable, Iterable
 from contextvars import ContextVar
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from ..data.dataset import as_testset
-from ..data.ids import UNKNOWN
+from ..data.ids import UNKNOWN, id_list
 from ..data.table import Table
 from ..data.times import to_seconds
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels.threads import Team
-from ..parameters import Check, Implied
+from ..parameters import Check, Implied, Inherited, implied
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
-from ..serving import explanation, folding, predicting, ranking, similarity, storage
+from ..serving import (
+    explanation,
+    folding,
+    forgetting,
+    predicting,
+    ranking,
+    similarity,
+    storage,
+    vectors,
+)
 from ..training.job import Job
+from ..training.start import Start
 from .checks import SHARED_CHECKS, checked_trainset
 from .state import FittedState, writers
 
@@ -66,8 +78,17 @@ class Model(FittedState, AlgoBase):
         n_threads: int | None
         dtype: Dtype
 
+    def __new__(cls: type[Self], *arguments: Any, **parameters: Any) -> Self:
+        if "sim_options" in parameters and cls.__module__.startswith("surprise_mf."):
+            raise TypeError(
+                f"{cls.__name__} takes no sim_options, since it compares factors and not ratings. "
+                "Call similar_items or similar_users on the fitted model."
+            )
+        return super().__new__(cls)
+
     def __post_init__(self) -> None:
-        AlgoBase.__init__(self)
+        AlgoBase.__init__(self, sim_options={"user_based": implied(1)})
+        self._said: set[str] = set()  # copies share it, so that all folds warn once between them
         self._check_parameters()
 
     def _check_parameters(self) -> None:
@@ -94,10 +115,16 @@ class Model(FittedState, AlgoBase):
     def _read_feedback(self) -> list[Table]:
         return []
 
-    def fit(self: Self, trainset: Trainset) -> Self:
-        """Trains from scratch, and returns the model. The trainset is never changed.
+    def fit(self: Self, trainset: Trainset, start_from: "Model | None" = None) -> Self:
+        """Trains, and returns the model. The trainset is never changed.
 
         Until training has finished, the model keeps answering from its previous state.
+
+        Args:
+            trainset: From `data.build_full_trainset()`, or from a splitter.
+            start_from: A fitted or loaded model of the same class to continue from, which may be
+                this one. Users and items are matched by raw id. Unless you set n_epochs, it then
+                takes a sixth of the usual epochs. By default, training starts afresh.
         """
         name = type(self).__name__
         if hasattr(type(self), "sgd"):
@@ -111,6 +138,8 @@ class Model(FittedState, AlgoBase):
             data.group(team)
             sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)
             job = Job(name, data, *sizes, self.random_state, team, self.verbose, feedback)
+            job = replace(job, has_default_rank=isinstance(self.n_factors, Implied))
+            job = job if start_from is None else self._continuing(job, start_from)
             fitted = Fitted(self._train(job), data, trainset, feedback, job.report)
         try:
             fitted.check(values=True)
@@ -119,9 +148,36 @@ class Model(FittedState, AlgoBase):
                 f"{name} overflowed on these ratings. Scale them down, raise the penalty, or set "
                 "dtype=np.float64."
             ) from error
+        for note in job.notes:
+            if note not in (said := self.__dict__.setdefault("_said", set())):
+                warnings.warn(
+                    note, stacklevel=1
+                )  # from one place, so that a whole search shows it once
+                said.add(note)
         self._remember_fit(fitted)
         self.fitted = fitted
         return self
+
+    def _continuing(self, job: Job, earlier: "Model") -> Job:
+        if not (
+            isinstance(earlier, Model)
+            and (isinstance(earlier, type(self)) or isinstance(self, type(earlier)))
+        ):
+            raise TypeError(
+                f"start_from must be a fitted {job.name}, not {type(earlier).__name__}."
+            )
+        scorer, before, *_, report = earlier.fitted
+        earlier.fitted.check_rows()
+        if (f := scorer.qi.shape[1]) != job.n_factors and not job.has_default_rank:
+            raise ValueError(f"start_from has {f} factors, but n_factors is {job.n_factors}.")
+        users, items = (
+            old.find_all(new.raw) for old, new in zip(before.ids, job.data.ids, strict=True)
+        )
+        if users.max() < 0 or items.max() < 0:
+            raise ValueError("start_from knows none of the trainset's users, or none of its items.")
+        n_epochs = max(1, job.n_epochs // 6) if isinstance(self.n_epochs, Implied) else job.n_epochs
+        start = Start(scorer, (users, items), report["chosen"], before)
+        return replace(job, n_factors=f, has_default_rank=False, n_epochs=n_epochs, start=start)
 
     # Prediction
 
@@ -141,10 +197,10 @@ class Model(FittedState, AlgoBase):
 
     def estimate(self, u: Any, i: Any) -> float | tuple[float, dict]:
         """The estimate for inner ids, as in Surprise. Call `predict` to use raw ids."""
-        scorer, data = self.fitted[:2]
-        u = int(u) if data.knows_user(u) else UNKNOWN
-        i = int(i) if data.knows_item(i) else UNKNOWN
-        est, details = predicting.estimate(scorer, u, i, _query_time.get())
+        fitted = self.fitted
+        u = int(u) if fitted.data.knows_user(u) else UNKNOWN
+        i = int(i) if fitted.data.knows_item(i) else UNKNOWN
+        est, details = predicting.estimate(fitted, u, i, _query_time.get())
         if details.pop("was_impossible"):
             raise PredictionImpossible(details["reason"])
         return (est, details) if details else est
@@ -178,7 +234,7 @@ class Model(FittedState, AlgoBase):
             inner = (u if u >= 0 else f"UKN__{uid}"), (i if i >= 0 else f"UKN__{iid}")
             est, details = self._own_estimate(*inner, time)
         else:
-            est, details = predicting.estimate(fitted.scorer, u, i, time)
+            est, details = predicting.estimate(fitted, u, i, time)
         if clip and fitted.scorer.clips:
             low, high = fitted.trainset.rating_scale
             est = low if est < low else high if est > high else est
@@ -213,6 +269,18 @@ class Model(FittedState, AlgoBase):
                 "under joblib's threading backend, folds share one model. Use the default backend."
             )
         return predictions
+
+    def predict_many(
+        self, users: Iterable, items: Iterable, *, clip: bool = True, timestamp: Any = None
+    ) -> NDArray:
+        """The estimate that `predict` gives for each pair of users[k] and items[k], as an array.
+
+        It is quickest on NumPy arrays or pandas columns of integer ids.
+        """
+        if self.has_own_code:
+            pairs = zip(id_list("users", users), id_list("items", items), strict=True)
+            return np.array([self.predict(*pair, clip=clip).est for pair in pairs], float)
+        return predicting.many(self.fitted, users, items, clip, timestamp, self.n_threads)
 
     # Serving
 
@@ -252,42 +320,94 @@ class Model(FittedState, AlgoBase):
         """`recommend` for every user, or for `users`, in one quick pass.
 
         Returns a DataFrame with the columns user, item, score and rank. Ranks start at 1.
+        `candidates` and `exclude` may also give each user their own items, as a dict of lists or a
+        DataFrame of user and item. A user without candidates then gets no list.
         """
         offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
         return offer.as_frame(users, self.n_threads)
 
-    def similar_items(self, iid: Hashable, n: int = 10) -> list[tuple[Hashable, float]]:
-        """The n items whose factors point most nearly the same way, as (item, cosine) pairs."""
-        return similarity.similar(self.fitted, ITEMS, iid, n)
+    def recommend_from(
+        self,
+        history: Iterable,
+        n: int = 10,
+        *,
+        include_seen: bool = False,
+        candidates: Iterable | None = None,
+        exclude: Iterable | None = None,
+        timestamp: Any = None,
+    ) -> list[tuple[Hashable, float]]:
+        """`recommend` for a visitor without an account. The model is not changed.
+
+        `history` has item ids, or (item, value) pairs. The list is what `fold_in` followed by
+        `recommend` would give. A visitor with no known item gets the popular items.
+        """
+        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
+        return folding.for_visitor(offer, folding.as_entries(history))
+
+    def similar_items(
+        self,
+        iid: Any,
+        n: int = 10,
+        *,
+        candidates: Iterable | None = None,
+        exclude: Iterable | None = None,
+    ) -> list[tuple[Hashable, float]]:
+        """The n items most like one item, or like a list of items, as (item, similarity) pairs.
+
+        The similarity is the cosine between the factors, averaged over the given items. It is
+        shrunk for an item with few ratings, whose factors are mostly noise.
+        """
+        return similarity.similar_items(self.fitted, iid, n, candidates, exclude)
 
     def similar_users(self, uid: Hashable, n: int = 10) -> list[tuple[Hashable, float]]:
         """The n users whose vectors point most nearly the same way, as (user, cosine) pairs."""
-        return similarity.similar(self.fitted, USERS, uid, n)
+        return similarity.similar_users(self.fitted, uid, n)
 
     def get_neighbors(self, iid: int, k: int) -> list[int]:
         """As in Surprise: inner ids of users, or of items if sim_options["user_based"] is False."""
-        side = USERS if self.sim_options["user_based"] else ITEMS
-        return similarity.nearest(self.fitted, side, iid, k)[0].tolist()
+        if isinstance(user_based := self.sim_options["user_based"], Implied):
+            warnings.warn(
+                "get_neighbors returns users, not items. Call similar_items or similar_users, or "
+                'set sim_options["user_based"] on the model to say which you mean.',
+                stacklevel=2,
+            )
+        return similarity.neighbours(self.fitted, USERS if user_based else ITEMS, [iid], k)[
+            0
+        ].tolist()
+
+    def vectors(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+        """The users' and the items' vectors as DataFrames by raw id, for a vector index.
+
+        Biases are folded in, so an inner product is the score that `recommend` ranks by.
+        """
+        return vectors.vectors(self.fitted)
 
     def fold_in(self, uid: Hashable, ratings: Iterable) -> list:
-        """Adds a user, or updates one, from (item, rating) pairs and without training again.
+        """Adds a user, or updates one, without training again.
 
-        Returns the items that were left out because the model has never seen them.
+        `ratings` has (item, rating) pairs, or bare item ids, which count as likes. For a rating
+        model a new rating replaces the old one. For an implicit model it adds to it. Returns the
+        items that were left out because the model has never seen them.
         """
         return self._fold_in(USERS, uid, ratings)
 
     def fold_in_item(self, iid: Hashable, ratings: Iterable) -> list:
-        """Adds an item, or updates one, from (user, rating) pairs and without training again.
-
-        Returns the users that were left out because the model has never seen them.
-        """
+        """Adds an item, or updates one, from its users. It is the mirror of `fold_in`."""
         return self._fold_in(ITEMS, iid, ratings)
 
     def _fold_in(self, side: int, raw: Hashable, ratings: Iterable) -> list:
-        pairs = folding.checked_pairs(ratings, side)
+        entries = folding.as_entries(ratings)
         with writers.lock:
-            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, pairs)
+            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, entries)
         return unknown
+
+    def forget(self, uid: Hashable) -> None:
+        """Removes a user's id, history and vector from the model, and so from what it saves.
+
+        What the items' factors learned from the user stays until the next fit from scratch.
+        """
+        with writers.lock:
+            self.fitted = forgetting.forget(self.fitted, uid)
 
     def explain(self, uid: Hashable, iid: Hashable) -> explanation.Explanation:
         """Splits the item's score among the items that the user rated. It prints as text."""
@@ -303,11 +423,18 @@ class Model(FittedState, AlgoBase):
         self._check_parameters()
         kind = next(c for c in type(self).__mro__ if c.__module__.startswith("surprise_mf."))
         values = {each.name: getattr(self, each.name) for each in fields(kind) if each.repr}
-        parameters = {name: v for name, v in values.items() if not isinstance(v, Implied)}
+        parameters = {
+            k: None if type(v) is Inherited else v
+            for k, v in values.items()
+            if type(v) is Inherited or not isinstance(v, Implied)
+        }
         parameters["dtype"] = np.dtype(self.dtype).name
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None
+        user_based = self.sim_options["user_based"]
         about = {"model": kind.__name__, "parameters": parameters}
         storage.save(
-            self.fitted, path, about | {"user_based": bool(self.sim_options["user_based"])}
+            self.fitted,
+            path,
+            about | {"user_based": None if isinstance(user_based, Implied) else bool(user_based)},
         )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
-from ..parameters import flag
+from ..parameters import flag, implied
 from ..scoring.scorer import Scorer
 from ..training.bayesian import train_bayesian
 from ..training.job import Job
@@ -40,7 +40,7 @@ class BayesianSVD(Model):
     checks = {"implicit": flag, "day_bias": flag}
 
     n_factors: int = 31
-    n_epochs: int = 150
+    n_epochs: int = implied(150)
     implicit: bool = True
     day_bias: bool = True
     random_state: Seed = None

@@ -6,15 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
-from ..parameters import Implied, flag, fraction, integer, number, up_to_one
+from ..parameters import Implied, Inherited, flag, fraction, integer, number, up_to_one
 from ..training.descent import Schedule
+from ..training.descent_defaults import has_usual_scale, scaled, with_row_penalties
+from ..training.job import Job
 from .base import Dtype, Model
-
-
-class _Inherited(Implied):
-    """A term's rate or penalty, which follows lr_all or reg_all when that changes."""
-
-    __slots__ = ()
 
 
 @dataclass(eq=False, repr=False)
@@ -58,20 +54,20 @@ class DescentModel(Model):
         super().__post_init__()
         for name in terms:
             value = getattr(self, name)
-            inherits = value is None or (is_replacing and isinstance(value, _Inherited))
+            inherits = value is None or (is_replacing and isinstance(value, Inherited))
             setattr(self, name, None if inherits else value)
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = name.partition("_")[0]
         if kind in ("lr", "reg") and hasattr(self, "sim_options"):  # the constructor has finished
-            if isinstance(value, _Inherited):
+            if isinstance(value, Inherited):
                 value = float(value)
             if name == f"{kind}_all" and isinstance(value, int | float | np.number):
                 for term, old in list(vars(self).items()):
-                    if isinstance(old, _Inherited) and term.startswith(kind):
-                        self.__dict__[term] = _Inherited(value)
+                    if isinstance(old, Inherited) and term.startswith(kind):
+                        self.__dict__[term] = Inherited(value)
             elif value is None and name in self.__dataclass_fields__ and name != "lr_decay":
-                value = _Inherited(getattr(self, f"{kind}_all"))
+                value = Inherited(getattr(self, f"{kind}_all"))
         super().__setattr__(name, value)
 
     @classmethod
@@ -87,14 +83,38 @@ class DescentModel(Model):
             "init_std_dev": [0.02, 0.05, 0.1],
         }
 
-    def _schedule(self, *further_terms: str) -> Schedule:
+    def _given(self) -> set[str]:
+        """The rates, penalties and starting values that the user set, or that inherit one."""
+        names = [k for k in self.__dataclass_fields__ if k.startswith(("lr_", "reg_", "init_"))]
+        given = {k for k in names if not isinstance(getattr(self, k), Implied | None)} - {
+            "lr_decay"
+        }
+        for kind in {"lr", "reg"} & {name.removesuffix("_all") for name in given}:
+            terms = (f"{kind}_{term}" for term in ("bu", "bi", "pu", "qi", "yj"))
+            given |= {k for k in terms if isinstance(getattr(self, k, None), Inherited | None)}
+        return given
+
+    def _plan(self, job: Job, *further_terms: str, is_drop_in: bool) -> tuple[Job, Schedule]:
+        """The ratings to train on and the schedule, with unset values fitted to the ratings."""
+
         def setting(kind: str, term: str) -> float:
             value = getattr(self, f"{kind}_{term}", None)
             return float(getattr(self, f"{kind}_all") if value is None else value)
 
         terms = ("bu", "bi") * bool(self.biased) + ("pu", "qi", *further_terms)
         rates, penalties = ({t: setting(kind, t) for t in terms} for kind in ("lr", "reg"))
-        stopping = self.tol, self.early_stopping, self.validation_fraction, self.patience
-        return Schedule(
-            rates, penalties, self.init_mean, self.init_std_dev, self.lr_decay, *stopping
+        start = (float(self.init_mean),) * 2, float(self.init_std_dev)
+        stopping: tuple = self.tol, self.early_stopping, self.validation_fraction, self.patience
+        schedule, given = (
+            Schedule(rates, penalties, *start, self.lr_decay, *stopping),
+            self._given(),
         )
+        is_tuned, is_usual = any(not k.startswith("init") for k in given), has_usual_scale(job.data)
+        if is_tuned and (is_drop_in or is_usual) or (is_drop_in and is_usual and not job.feedback):
+            return job, schedule
+        job = job if is_tuned else job.without_repeats()
+        schedule = scaled(job, schedule, given)
+        has_own_penalty = any(name.startswith("reg") for name in given)
+        return job, with_row_penalties(job, schedule) if (
+            self.biased or not is_drop_in
+        ) and not has_own_penalty else schedule

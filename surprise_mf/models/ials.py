@@ -6,26 +6,30 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
-from ..parameters import number, one_of, positive
+from ..parameters import Implied, implied, number, one_of, positive
 from ..scoring.scorer import Scorer
-from ..training.ials import train_ials
+from ..training.ials import Confidence, train_ials
 from ..training.job import Job
 from .base import Dtype, Model, Seed
 from .registry import model
 
 
 @dataclass(eq=False)
-class _ImplicitALS(Model):
+class ImplicitALS(Model):
+    """The parameters of the models whose factors minimise the iALS objective."""
+
     shared_parameters: ClassVar[str] = """
-        n_factors: The length of the vectors. Default: 64.
-        n_epochs: How many times each side is solved. Default: 10.
+        n_factors: The length of the vectors. Default: 64, or 128 where the likes spread over many
+            thousands of items.
+        n_epochs: How many times each side is solved. Default: 10, or 8 in NeighborIALS.
         confidence: "linear" makes c = 1 + alpha * r, and "log" makes c = 1 + alpha * log(1 + r /
-            epsilon). Default: "linear".
-        alpha: How quickly confidence grows with r. Default: what makes the mean c equal 2.
+            epsilon). Default: "linear", or "log" for counts and hours unless alpha is given.
+        alpha: How quickly confidence grows with r. Default: more on sparser data.
         epsilon: The scale of r in the logarithm. Default: 1.
         p0, c0: The target and the confidence of a pair that was not observed. Default: 0 and 1.
         reg_all: The penalty on a row's factors for each of its pairs. Default: 0.03.
         reg_row: The fixed penalty on a row's factors. Default: derived from the data's density.
+            If you give it, the last factor is learned too instead of holding popularity.
         n_threads: The number of threads, which does not change the result. Default: every core.
     """
     task = "lists"
@@ -40,9 +44,9 @@ class _ImplicitALS(Model):
     biased = False
     solver = "coordinate"
 
-    n_factors: int = 64
-    n_epochs: int = 10
-    confidence: str = "linear"
+    n_factors: int = implied(64)
+    n_epochs: int = implied(10)
+    confidence: str = implied("linear")
     alpha: float | None = None
     epsilon: float = 1.0
     p0: float = 0.0
@@ -65,21 +69,24 @@ class _ImplicitALS(Model):
             "reg_all": loguniform(0.003, 0.3),
         }
 
-    def _train(self, job: Job) -> Scorer:
-        return train_ials(
-            job,
-            self.solver,
-            alpha=self.alpha,
-            epsilon=self.epsilon if self.confidence == "log" else 0,
-            p0=self.p0,
-            c0=self.c0,
-            reg_all=self.reg_all,
-            reg_row=self.reg_row,
+    def _confidence(self) -> Confidence:
+        epsilon = (
+            self.epsilon
+            if self.confidence == "log"
+            else None
+            if isinstance(self.confidence, Implied)
+            else 0
         )
+        return Confidence(
+            self.solver, self.alpha, epsilon, self.p0, self.c0, self.reg_all, self.reg_row
+        )
+
+    def _train(self, job: Job) -> Scorer:
+        return train_ials(job, self._confidence())
 
 
 @model
-class IALS(_ImplicitALS):
+class IALS(ImplicitALS):
     """Factors for clicks, plays and purchases (Hu, Koren and Volinsky 2008).
 
         score = p_u . q_i
@@ -103,7 +110,7 @@ class IALS(_ImplicitALS):
 
 
 @model
-class IALS1(_ImplicitALS):
+class IALS1(ImplicitALS):
     """The model and objective of IALS, with one pass of coordinate descent for each row.
 
         score = p_u . q_i

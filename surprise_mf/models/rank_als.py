@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
-from ..parameters import one_of
+from ..parameters import Implied, implied, one_of
 from ..scoring.scorer import Scorer
 from ..training.job import Job
 from ..training.least_squares import chance_level
@@ -25,11 +25,14 @@ class RankALS(Model):
     observed, and repeated pairs are averaged.
 
     Args:
-        n_factors: The length of the vectors. Default: 32.
+        n_factors: The length of the vectors. Default: 32, or 64 where the likes spread over many
+            thousands of items.
         n_epochs: How many times each side is solved. Default: 10.
         item_weights: The weights s, which sum to 1. They are "uniform", or follow each item's
-            number of users with "support". Default: "uniform".
-        reg_all: The penalty on a row's factors for each of its pairs. Default: 0.02.
+            number of users with "support". By default, unless reg_row is given, they lie between
+            the two, r grows with them, and counts or hours are read as 1.
+        reg_all: The penalty on a row's factors for each of its pairs. Default: 0.012, or
+            0.02 if item_weights or reg_row is given.
         reg_row: The fixed penalty on a row's factors. Default: derived from the data's density.
         n_threads: The number of threads, which does not change the result. Default: every core.
         {shared}
@@ -43,10 +46,10 @@ class RankALS(Model):
     checks = {"item_weights": one_of("uniform", "support")}
     biased = False
 
-    n_factors: int = 32
-    n_epochs: int = 10
-    item_weights: str = "uniform"
-    reg_all: float = 0.02
+    n_factors: int = implied(32)
+    n_epochs: int = implied(10)
+    item_weights: str = implied("uniform")
+    reg_all: float = implied(0.02)
     reg_row: float | None = None
     random_state: Seed = None
     verbose: bool = False
@@ -67,7 +70,7 @@ class RankALS(Model):
         }
 
     def _train(self, job: Job) -> Scorer:
-        by_support = self.item_weights == "support"
-        return train_rank_als(
-            job, by_support=by_support, reg_all=self.reg_all, reg_row=self.reg_row
-        )
+        is_automatic = isinstance(self.item_weights, Implied) and self.reg_row is None
+        reg_all = 0.012 if is_automatic and isinstance(self.reg_all, Implied) else self.reg_all
+        power = None if is_automatic else float(self.item_weights == "support")
+        return train_rank_als(job, power=power, reg_all=reg_all, reg_row=self.reg_row)

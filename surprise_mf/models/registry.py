@@ -49,7 +49,8 @@ def load(path: str | os.PathLike) -> Model:
             scale = fitted.data.rating_scale
             parameters["feedback"] = [ArrayDataset(t.renumbered(), scale) for t in fitted.feedback]
         loaded = MODELS[header["model"]](**parameters)
-        loaded.sim_options["user_based"] = header["user_based"]
+        if header["user_based"] is not None:
+            loaded.sim_options["user_based"] = header["user_based"]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise storage.damaged(path, error) from error
     loaded.fitted = fitted

@@ -75,7 +75,8 @@ class FittedState:
                 return fitted.report[name]
             if _is_attribute(fitted, name):
                 array = getattr(fitted.scorer, name)
-                return self._settle(name) if isinstance(array, Patched) else array
+                array = self._settle(name) if isinstance(array, Patched) else array
+                return fitted.scorer.sketch.lend(array) if name == "qi" else array
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def _settle(self, name: str) -> Any:
@@ -96,6 +97,8 @@ class FittedState:
                     vars(self).update(_fitted=None, trainset=value)
             elif fitted is not None and value is not None and _is_attribute(fitted, name):
                 array = np.asarray(value, fitted.scorer.qi.dtype, order="C")
+                if name == "qi":
+                    fitted.scorer.sketch.watch(array)
                 fitted = fitted._replace(scorer=fitted.scorer.changed(**{name: array}))
                 vars(self).update(_fitted=fitted)
                 vars(self).pop(name, None)

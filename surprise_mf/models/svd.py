@@ -1,5 +1,6 @@
 """SVD."""
 
+from ..parameters import implied
 from ..scoring.scorer import Scorer
 from ..training.job import Job
 from ..training.svd import train_svd
@@ -16,6 +17,9 @@ class SVD(DescentModel):
 
     It takes the parameters of surprise.SVD and, on one thread, makes the same predictions. With
     n_factors=0 it is the least-squares baseline; the shrunk baseline is surprise.BaselineOnly.
+
+    Where the scale spans less than 1 or more than 10 points and you set no rate or penalty, the
+    defaults follow the scale instead. The fitted model shows them in `chosen`.
 
     Args:
         n_factors: The length of the vectors. Default: 100.
@@ -36,12 +40,12 @@ class SVD(DescentModel):
     """
 
     n_factors: int = 100
-    n_epochs: int = 20
+    n_epochs: int = implied(20)
     biased: bool = True
-    init_mean: float = 0
-    init_std_dev: float = 0.1
-    lr_all: float = 0.005
-    reg_all: float = 0.02
+    init_mean: float = implied(0)
+    init_std_dev: float = implied(0.1)
+    lr_all: float = implied(0.005)
+    reg_all: float = implied(0.02)
     lr_bu: float | None = None
     lr_bi: float | None = None
     lr_pu: float | None = None
@@ -54,4 +58,6 @@ class SVD(DescentModel):
     verbose: bool = False
 
     def _train(self, job: Job) -> Scorer:
-        return train_svd(job, self._schedule(), in_order=self.n_threads == 1, q_follows_p=False)
+        return train_svd(
+            *self._plan(job, is_drop_in=True), in_order=self.n_threads == 1, q_follows_p=False
+        )

@@ -8,6 +8,7 @@ from surprise import Dataset
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..io.load import load_ratings
+from ..parameters import implied
 from ..scoring.scorer import Scorer
 from ..training.job import Job
 from ..training.svdpp import train_svdpp
@@ -32,6 +33,9 @@ class SVDpp(DescentModel):
 
     It takes the parameters of surprise.SVDpp, and makes the same predictions.
 
+    Where the scale spans less than 1 or more than 10 points and you set no rate or penalty, the
+    defaults follow the scale instead. The fitted model shows them in `chosen`.
+
     Args:
         n_factors: The length of the vectors. Default: 20.
         n_epochs: The number of passes over the ratings. Default: 20.
@@ -53,11 +57,11 @@ class SVDpp(DescentModel):
     """
 
     n_factors: int = 20
-    n_epochs: int = 20
-    init_mean: float = 0
-    init_std_dev: float = 0.1
-    lr_all: float = 0.007
-    reg_all: float = 0.02
+    n_epochs: int = implied(20)
+    init_mean: float = implied(0)
+    init_std_dev: float = implied(0.1)
+    lr_all: float = implied(0.007)
+    reg_all: float = implied(0.02)
     lr_bu: float | None = None
     lr_bi: float | None = None
     lr_pu: float | None = None
@@ -81,4 +85,4 @@ class SVDpp(DescentModel):
         return [_read_kind(source) for source in sources]
 
     def _train(self, job: Job) -> Scorer:
-        return train_svdpp(job, self._schedule("yj"))
+        return train_svdpp(*self._plan(job, "yj", is_drop_in=True))

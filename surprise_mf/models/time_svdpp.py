@@ -1,10 +1,9 @@
 """timeSVD++."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-from ..parameters import integer, requiring, up_to_one
+from ..parameters import implied, integer, requiring, up_to_one
 from ..scoring.scorer import Scorer
 from ..training.job import Job
 from ..training.svdpp import train_svdpp
@@ -25,6 +24,9 @@ class TimeSVDpp(SVDpp):
 
     t is the day, and t_u is the user's mean training day. Times come with the data from
     `load_ratings`. On data without times the time terms are off, and a warning says so.
+
+    Rates, penalties and starting values that you leave unset follow the scale of the ratings, and
+    the fitted model shows them in `chosen`. The defaults below are those for five stars.
 
     Args:
         n_factors: The length of the vectors. Default: 20.
@@ -61,40 +63,36 @@ class TimeSVDpp(SVDpp):
         "n_bins": integer(1, 1000),
         "beta": up_to_one,
     }
-    _said_untimed = False
 
-    n_epochs: int = 60
-    init_std_dev: float = 0.05
-    lr_all: float = 0.01
-    reg_all: float = 0.08
-    reg_bu: float | None = 0.02
-    reg_bi: float | None = 0.02
-    reg_yj: float | None = 0.02
+    n_epochs: int = implied(60)
+    init_std_dev: float = implied(0.05)
+    lr_all: float = implied(0.01)
+    reg_all: float = implied(0.08)
+    reg_bu: float | None = implied(0.02)
+    reg_bi: float | None = implied(0.02)
+    reg_yj: float | None = implied(0.02)
     _: KW_ONLY
     lr_decay: float = 0.98
     time_terms: Sequence[str] = TIME_TERMS
     n_bins: int = 30
     beta: float = 0.4
-    lr_bin: float = 5e-4
-    lr_drift: float = 1e-5
-    lr_day: float = 0.003
-    lr_factor_drift: float = 1e-5
-    lr_day_factors: float = 0.001
-    reg_bin: float = 0.1
-    reg_drift: float = 50.0
-    reg_day: float = 0.05
-    reg_factor_drift: float = 1.0
-    reg_day_factors: float = 0.1
+    lr_bin: float = implied(5e-4)
+    lr_drift: float = implied(1e-5)
+    lr_day: float = implied(0.003)
+    lr_factor_drift: float = implied(1e-5)
+    lr_day_factors: float = implied(0.001)
+    reg_bin: float = implied(0.1)
+    reg_drift: float = implied(50.0)
+    reg_day: float = implied(0.05)
+    reg_factor_drift: float = implied(1.0)
+    reg_day_factors: float = implied(0.1)
 
     def _train(self, job: Job) -> Scorer:
-        if self.time_terms and job.data.table.times is not None:
-            settings = TimeSettings(self.time_terms, self.n_bins, self.beta)
-            return train_svdpp(job, self._schedule("yj", *self.time_terms), settings)
-        if self.time_terms and not self._said_untimed:
-            self._said_untimed = True
-            warnings.warn(
+        terms = self.time_terms if job.data.table.times is not None else ()
+        if self.time_terms and not terms:
+            job.notes.append(
                 "The trainset has no timestamps, so TimeSVDpp fits with its time terms off. To "
-                "supply them, load data that has a time column with surprise_mf.load_ratings.",
-                stacklevel=1,  # one place, so that Python shows it once in a whole search
+                "supply them, load data that has a time column with surprise_mf.load_ratings."
             )
-        return super()._train(job)
+        settings = TimeSettings(terms, self.n_bins, self.beta) if terms else None
+        return train_svdpp(*self._plan(job, "yj", *terms, is_drop_in=False), settings)

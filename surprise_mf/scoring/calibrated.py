@@ -1,23 +1,29 @@
-"""Puts the scores of the implicit models on the rating scale."""
+"""What the scorers of the implicit models share."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import Rows
 from ..data.trainset import USERS
 from .fields import Axis, saved
-from .patched import Array, at
-from .scorer import Scorer, State
+from .patched import Array, at, whole
+from .scorer import Scorer, State, merged
 
 _SHRINKAGE = 3  # a user's mean rating is pulled to the global one by this many ratings
 
 
 class CalibratedScorer(Scorer):
-    """est = squash(offset_u + slope * score), which rises strictly and stays inside the scale.
+    """Scores say what a user will choose, and a curve puts them on the rating scale.
 
-    The offset takes a user's typical score to their mean rating, and the slope is the regression
-    of ratings on scores within users. A slope of 0 marks ratings that are all the same.
+    est = squash(offset_u + slope * score), which rises strictly and stays inside the scale. The
+    offset takes a user's typical score to their mean rating, and the slope is the regression of
+    ratings on scores within users. A slope of 0 marks ratings that are all the same.
+
+    If `per_fan` is set, the last factor is not learned. An item's is its share of all likes, and a
+    user's is how far they lean on that: `lean`, plus `newcomer_lean` over their count squared.
+    A user's other factors are `fade` times their solution, which keeps scores near 1.
     """
 
     implicit = additive = True
@@ -26,10 +32,55 @@ class CalibratedScorer(Scorer):
     slope: float = saved("_slope", dtype=float)
     low: float = saved("_low", dtype=float)
     high: float = saved("_high", dtype=float)
+    pivot: float = saved("_pivot", dtype=float)  # a value above it is a like
+    per_fan: float = saved("_per_fan", dtype=float)
+    lean: float = saved("_lean", dtype=float)
+    fade: float = saved("_fade", dtype=float)
+    newcomer_lean: float = saved("_newcomer_lean", dtype=float)
 
     @property
     def clips(self) -> bool:
         return bool(self.slope)
+
+    @property
+    def n_learned(self) -> int:
+        return self.qi.shape[1] - bool(self.per_fan)
+
+    @property
+    def like(self) -> float:
+        return self.high if self.pivot else 1.0
+
+    def amounts(self, others: NDArray, values: NDArray) -> tuple[NDArray, NDArray]:
+        """The distinct others of a history, and how far their values add up above the pivot."""
+        others, totals, _ = merged(
+            others, (values - self.pivot) * (values != 0) if self.pivot else values
+        )
+        return (others, totals) if totals.all() else (others[totals != 0], totals[totals != 0])
+
+    def liked(self, histories: Rows) -> Rows:
+        values = (histories.values - self.pivot) * (histories.values != 0)
+        # One more column, for an item that is just being folded in.
+        rows = histories._replace(values=values).distinct(len(self.qi) + 1, "sum")
+        return rows._replace(values=rows.values > 0).without_zeros()
+
+    def faded(self, fade: float) -> Any:
+        """The scorer with all its scores multiplied by `fade`."""
+        return (
+            self
+            if fade == 1
+            else self.changed(fade=fade, pu=whole(self.pu) * self.pu.dtype.type(fade))
+        )
+
+    def leaning(self, counts: Any) -> Any:
+        """The last factor of users with so many items."""
+        return (self.lean + self.newcomer_lean / np.maximum(counts, 1) ** 2) * (counts > 0)
+
+    def design(self, side: int, others: NDArray) -> tuple[NDArray, NDArray]:
+        design, rest = super().design(side, others)
+        design[:, self.n_learned :] = 0
+        if side != USERS:
+            design /= self.fade
+        return design, rest
 
     def position(self, ratings: Any) -> Any:
         """Where ratings lie on the scale, from -1 to 1 exclusive."""
@@ -50,8 +101,12 @@ class CalibratedScorer(Scorer):
 
     def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
         state = super().embed(side, row, others, ratings)
+        if self.per_fan and side == USERS:
+            state["pu"] *= self.fade
+            state["pu"][-1] = self.leaning(len(set(others.tolist())))
+        elif self.per_fan:
+            state["qi"][-1] = self.per_fan * np.count_nonzero(self.amounts(others, ratings)[1] > 0)
         if side == USERS and self.slope:
             total = self.qi[others].sum(axis=0) @ state["pu"] + self.bi[others].sum()
-            typical = total / max(len(others), 1)
-            state["offsets"] = self.offset(ratings.sum(), len(ratings), typical)
+            state["offsets"] = self.offset(ratings.sum(), len(ratings), total / max(len(others), 1))
         return state

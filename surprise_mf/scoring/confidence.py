@@ -5,25 +5,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import padded_zeros
 from ..kernels.row_problems import RowProblems
 from .calibrated import CalibratedScorer
 from .fields import Axis, saved
-from .scorer import merged, one_row
+from .scorer import one_row, padded_squares
 
 
 def strengths(values: NDArray, epsilon: float) -> NDArray:
     """What alpha multiplies: the values, or with an epsilon above 0, their signed logarithms."""
     return np.copysign(np.log1p(np.abs(values) / epsilon), values) if epsilon else values
-
-
-def padded_squares(squares: NDArray) -> NDArray:
-    """A matrix for each side, padded in both directions."""
-    f = squares.shape[1]
-    width = padded_zeros(0, f, float).shape[1]
-    result = padded_zeros(2 * width, f, float).reshape(2, width, width)
-    result[:, :f, :f] = squares
-    return result
 
 
 class ConfidenceScorer(CalibratedScorer, kind="confidence"):
@@ -37,6 +27,7 @@ class ConfidenceScorer(CalibratedScorer, kind="confidence"):
     epsilon: float = saved("_epsilon", dtype=float)  # 0 for linear confidence
     c0: float = saved("_c0", dtype=float)
     p0: float = saved("_p0", dtype=float)
+    p1: float = saved("_p1", dtype=float)  # the target of a like
     reg_all: float = saved("_reg_all", dtype=float)
     bases: NDArray = saved("_bases", Axis.SIDES, Axis.FACTORS, Axis.FACTORS, dtype=float)
     shifts: NDArray = saved("_shifts", Axis.SIDES, Axis.FACTORS, dtype=float)
@@ -50,12 +41,10 @@ class ConfidenceScorer(CalibratedScorer, kind="confidence"):
         f = len(shift)
         terms = np.zeros((3, fixed.shape[1]), fixed.dtype)
         terms[1, :f], terms[2, :f] = self.reg_all, shift
-        confidence = self.alpha, self.c0, self.p0
+        confidence = self.alpha, self.c0, self.p0, self.p1
         return RowProblems(rows, fixed, f, terms[:2], base, shifts=terms[2:], confidence=confidence)
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
-        others, values, _ = merged(others, ratings)
-        if not values.all():
-            others, values = others[values != 0], values[values != 0]
+        others, values = self.amounts(others, ratings)
         rows, design = one_row(strengths(values, self.epsilon)), self.design(side, others)[0]
         return others, self.problems(rows, design, self._padded_bases[side], self.shifts[side])

@@ -16,6 +16,7 @@ class Axis(Enum):
     UNKNOWNS = auto()  # the factors, and then the bias if there is one
     SIDES = auto()
     FEEDBACK_ITEMS = auto()
+    LINKS = auto()
     BINS = auto()
     DAYS = auto()  # the (user, day) pairs that occur
     FACTOR_DAYS = auto()

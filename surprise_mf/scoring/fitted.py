@@ -7,11 +7,31 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import Trainset
 
+from ..data.pairs import pair_keys, split_keys
 from ..data.table import Table
-from ..data.trainset import ArrayTrainset
+from ..data.trainset import USERS, ArrayTrainset
 from .fields import Axis, all_finite
 from .patched import whole
 from .scorer import Scorer
+
+
+def pair_scores(
+    scorer: Scorer,
+    data: ArrayTrainset,
+    users: NDArray,
+    items: NDArray,
+    times: NDArray | None = None,
+) -> NDArray:
+    """The score of each pair, including any links from the user's history in `data`."""
+    users, items = users.astype(np.intc, copy=False), items.astype(np.intc, copy=False)
+    scores = scorer.scores(users, items, times)
+    if scorer.links and len(known := np.flatnonzero((users | items) >= 0)):
+        known = split_keys(np.sort(pair_keys(users[known], known)))[1]
+        starts = np.append(np.flatnonzero(np.diff(users[known], prepend=-1)), len(known))
+        liked, terms = scorer.liked(data.histories(users[known[starts[:-1]]])), np.zeros(len(known))
+        scorer.links.add_to(liked, (starts, items[known]), terms)
+        scores[known] += terms
+    return scores
 
 
 class Fitted(NamedTuple):
@@ -23,23 +43,31 @@ class Fitted(NamedTuple):
     feedback: Sequence[Table]  # further kinds of implicit feedback
     report: Mapping[str, Any]  # what training measured or chose, such as loss_history
 
-    def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
-        """A user's items or an item's users, with the ratings that count as observed."""
-        others, ratings = self.data.history(side, row)
+    def observed(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
+        """Those ratings of a history that count, which for an implicit model leaves out zeros."""
         if self.scorer.implicit and not ratings.all():
             return others[ratings != 0], ratings[ratings != 0]
         return others, ratings
+
+    def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
+        """A user's items or an item's users, with the ratings that count."""
+        return self.observed(*self.data.history(side, row))
 
     @property
     def popularity(self) -> NDArray:
         """What the items are ranked by for an unknown user."""
         return self.data.item_fans if self.scorer.implicit else self.data.item_counts
 
+    def score(self, u: int, i: int, time: float) -> float:
+        """The score of one pair of inner ids."""
+        score, links = self.scorer.score(u, i, time), self.scorer.links
+        if links and u >= 0 and i >= 0:
+            return score + links.one(i, *self.data.history(USERS, u), vars(self.scorer)["pivot"])
+        return score
+
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
         """The score of each pair of inner ids."""
-        return self.scorer.scores(
-            users.astype(np.intc, copy=False), items.astype(np.intc, copy=False), times
-        )
+        return pair_scores(self.scorer, self.data, users, items, times)
 
     def check_rows(self) -> None:
         """Raises if factors that were assigned do not suit the ids or each other. It is quick."""
@@ -71,3 +99,5 @@ class Fitted(NamedTuple):
                 raise ValueError(f"{name} is not finite")
         if sizes.get(Axis.BINS) == 0:
             raise ValueError("bin has no periods")
+        if values:
+            scorer.check()

@@ -10,10 +10,23 @@ from ..data.trainset import ITEMS, USERS
 from ..kernels import widened
 from ..kernels.row_problems import RowProblems
 from .calibrated import CalibratedScorer
-from .confidence import padded_squares
 from .fields import Axis, saved
-from .patched import Array, at
-from .scorer import State, merged, one_row
+from .patched import Array
+from .scorer import State, merged, one_row, padded_squares
+
+
+def item_weights(support: Any, power: float) -> Any:
+    """What items' shares are proportional to: 1, their support, or something between."""
+    return (support + (5.0 if 0 < power < 1 else 0.0)) ** power
+
+
+def tilted(ratings: Any, shares: Any, counts: Any, gain: float) -> Any:
+    """Ratings that grow with their item's share, and shrink with their user's count.
+
+    An observed pair weighs so much more than another that popular and rare items would otherwise
+    score alike, and users with long histories would decide the factors.
+    """
+    return ratings * (gain * shares) * np.maximum(counts, 1).astype(np.float32) ** -0.5
 
 
 def targets(ratings: Any, shares: Any, expected: Any, counts: Any) -> Any:
@@ -37,7 +50,10 @@ class PairwiseScorer(CalibratedScorer, kind="pairwise"):
     h: NDArray = saved("_h", Axis.FACTORS)
     reg_row: float = saved("_ridge", dtype=float)
     reg_all: float = saved("_reg_all", dtype=float)
-    share_per_rating: float = saved("_share_per_rating", dtype=float)  # 0 if all shares are equal
+    share_unit: float = saved("_share_unit", dtype=float)
+    share_power: float = saved("_share_power", dtype=float)
+    gain: float = saved("_gain", dtype=float)  # for `tilted`, or 0 to take ratings as they are
+    signs_only: bool = saved("_signs_only", dtype=bool)  # whether a value's size is ignored
 
     @cached_property
     def _padded_moments(self) -> NDArray:
@@ -52,27 +68,34 @@ class PairwiseScorer(CalibratedScorer, kind="pairwise"):
         return RowProblems(rows, fixed, f, ridges, moment, scales)
 
     def _share(self, n_ratings: int) -> float:
-        return self.share_per_rating * n_ratings or at(self.shares, 0)
+        return self.share_unit * item_weights(n_ratings, self.share_power)
+
+    def _ratings(self, side: int, others: NDArray, values: NDArray) -> tuple[NDArray, Any, NDArray]:
+        """The distinct others, the share of each pair's item, and r."""
+        others, totals, repeats = merged(others, values)
+        others, ratings = others[totals != 0], (totals / repeats)[totals != 0]
+        shares = self.shares[others].astype(float) if side == USERS else self._share(len(others))
+        counts = len(others) if side == USERS else self.counts[others]
+        ratings = np.sign(ratings) if self.signs_only else ratings
+        return others, shares, tilted(ratings, shares, counts, self.gain) if self.gain else ratings
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
-        others, totals, repeats = merged(others, ratings)
-        ratings, design, count = totals / repeats, self.design(side, others)[0], len(others)
+        others, shares, ratings = self._ratings(side, others, ratings)
+        design, count = self.design(side, others)[0], len(others)
         centre, moment = widened(self.centre, design), self._padded_moments[side]
         if side == USERS:
-            shares = self.shares[others].astype(float)
             rows = one_row(targets(ratings, shares, shares @ ratings, count))
             return others, self.problems(rows, design - centre, moment, np.array([count], float))
         # The item joins the comparisons without moving the centre.
-        share = self._share(count)
-        values = targets(ratings, share, self.expected[others], self.counts[others])
-        rows = one_row(values + design[:-1] @ centre)
-        problem = self.problems(rows, design, moment, np.array([share]))
-        return others, problem._replace(shifts=widened(share * self.h[None], design))
+        values = targets(ratings, shares, self.expected[others], self.counts[others])
+        problem = self.problems(
+            one_row(values + design[:-1] @ centre), design, moment, np.array([shares])
+        )
+        return others, problem._replace(shifts=widened(shares * self.h[None], design))
 
     def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
         state = super().embed(side, row, others, ratings)
-        distinct, totals, repeats = merged(others, ratings)
+        others, shares, ratings = self._ratings(side, others, ratings)
         if side == ITEMS:
-            return state | ({"shares": self._share(len(distinct))} if row < 0 else {})
-        expected = self.shares[distinct] @ (totals / repeats)
-        return state | {"counts": len(distinct), "expected": expected}
+            return state | ({"shares": shares} if row < 0 else {})
+        return state | {"counts": len(others), "expected": shares @ ratings}

@@ -128,3 +128,8 @@ def known_rows(array: Array, rows: NDArray) -> NDArray:
 def at(array: Array, rows: Any) -> Any:
     """array[rows] for an array of rows. For one row, a Python number, which is much quicker."""
     return array.item(rows) if type(rows) is int else array[rows]
+
+
+def original_of(array: Array) -> NDArray:
+    """The rows as they were before any patch."""
+    return array.original if isinstance(array, Patched) else array

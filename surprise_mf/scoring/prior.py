@@ -1,5 +1,7 @@
 """The scorers of MF, SVD and SVD++, whose trained rows solve no ridge problem."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from ..data.trainset import USERS
 from ..kernels.row_problems import RowProblems
 from .fields import Axis, saved
 from .patched import Array, known_rows
-from .scorer import Scorer, State, one_row
+from .scorer import Scorer, State, one_row, padded_squares
 
 
 class PriorScorer(Scorer, kind="prior"):
@@ -19,15 +21,32 @@ class PriorScorer(Scorer, kind="prior"):
     row_means: NDArray = saved("_row_means", Axis.SIDES, Axis.UNKNOWNS, dtype=float)
     row_variances: NDArray = saved("_row_variances", Axis.SIDES, Axis.UNKNOWNS, dtype=float)
     noise: float = saved("_noise", dtype=float)  # the variance of a rating around its score
+    # The inverse covariances, where the factors move together. They then replace the variances.
+    row_precisions: NDArray | None = saved(
+        "_row_precisions", Axis.SIDES, Axis.UNKNOWNS, Axis.UNKNOWNS, dtype=float, optional=True
+    )
+
+    @cached_property
+    def _bases(self) -> NDArray | None:
+        return (
+            None
+            if self.row_precisions is None
+            else padded_squares(self.noise * self.row_precisions)
+        )
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
+        others, ratings = self.counted(others, ratings)
         design, rest = self.design(side, others)
         dim = self.qi.shape[1] + self.biased
         prior = np.zeros((3, design.shape[1]))
-        prior[0, :dim] = self.noise / (self.row_variances[side] + 1e-6 * self.spread)
-        prior[2, :dim] = prior[0, :dim] * self.row_means[side]
+        base = None if self._bases is None else self._bases[side]
+        if base is None:
+            prior[0, :dim] = self.noise / (self.row_variances[side] + 1e-6 * self.spread)
+            prior[2, :dim] = prior[0, :dim] * self.row_means[side]
+        else:
+            prior[2, :dim] = base[:dim, :dim] @ self.row_means[side]
         rows = one_row(ratings - rest)
-        return others, RowProblems(rows, design, dim, prior[:2], shifts=prior[2:])
+        return others, RowProblems(rows, design, dim, prior[:2], base, shifts=prior[2:])
 
 
 class ImplicitTermsScorer(PriorScorer, kind="implicit terms"):

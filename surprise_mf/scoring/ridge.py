@@ -26,4 +26,5 @@ class RidgeScorer(Scorer, kind="ridge"):
         return RowProblems(rows, fixed, f + self.biased, widened(ridges, fixed), offsets=offsets)
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
+        others, ratings = self.counted(others, ratings)
         return others, self.problems(one_row(ratings), *self.design(side, others))

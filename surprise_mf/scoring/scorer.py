@@ -1,17 +1,19 @@
 """The form that every model's predictions take."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import dataclass_transform
 
-from ..data.trainset import USERS
-from ..kernels import numeric, padded_width
+from ..data.rows import Rows
+from ..data.trainset import USERS, ArrayTrainset
+from ..kernels import numeric, padded_width, padded_zeros
 from ..kernels.row_problems import RowProblems
 from .fields import Axis, Saved, saved
 from .patched import Array, whole, with_row
+from .sketch import SketchKeeper
 
 Self = TypeVar("Self", bound="Scorer")
 State = dict[str, Any]  # one user's or item's row of each field that has such rows
@@ -32,6 +34,9 @@ class Scorer:
     implicit: ClassVar[bool] = False  # whether values are amounts, so that 0 means unobserved
     additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
 
+    if TYPE_CHECKING:
+        sketch: ClassVar[SketchKeeper]
+
     pu: Array = saved("pu", Axis.USERS, Axis.FACTORS)
     qi: Array = saved("qi", Axis.ITEMS, Axis.FACTORS)
     bu: Array = saved("bu", Axis.USERS)
@@ -39,12 +44,16 @@ class Scorer:
     mean: float = saved("_global_mean", dtype=float)
     spread: float = saved("_spread", dtype=float)
     biased: bool = saved("_biased", dtype=bool)
+    merges: bool = saved("_merges", dtype=bool)  # whether a repeated pair counts once, at its mean
 
     def __init_subclass__(cls, kind: str = "") -> None:
         if kind:
             cls.kind, Scorer.kinds[kind] = kind, cls
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
         cls.storage = {each.name: each.metadata["saved"] for each in fields(cls)}
+
+    def __post_init__(self) -> None:
+        vars(self)["sketch"] = SketchKeeper()
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name != "_factors"}
@@ -66,6 +75,43 @@ class Scorer:
         return self.changed(
             **{k: with_row(arrays[k], row, v) for k, v in state.items() if arrays[k] is not None}
         )
+
+    def for_visitor(self: Self, state: State) -> Self:
+        """A scorer with one more user, in this state, which serves only that last user."""
+        rows = {}
+        for name, stored in self.storage.items():
+            if stored.axes[:1] == (Axis.USERS,) and (array := vars(self)[name]) is not None:
+                row = np.full(array.shape[1:], state.get(name, 0), array.dtype)
+                rows[name] = np.ndarray(
+                    (len(array) + 1, *row.shape), row.dtype, row, 0, (0, *row.strides)
+                )
+        return self.changed(**rows)
+
+    def check(self) -> None:
+        """Raises if arrays of the right shapes hold values that the kernels could not take."""
+
+    @property
+    def n_learned(self) -> int:
+        """How many of the factors training learns."""
+        return self.qi.shape[1]
+
+    @property
+    def like(self) -> float | None:
+        """The value of an event that comes without one, or None for the top of the scale."""
+        return None
+
+    @property
+    def links(self) -> Any:
+        """The kernel of a sparse item-to-item term, which adds to scores, or None."""
+        return None
+
+    def liked(self, histories: Rows) -> Rows:
+        """The distinct items of each history whose links count."""
+        return histories
+
+    def relinked(self, data: ArrayTrainset, item: int, state: State) -> State:
+        """The state of an item that was folded into `data`, with its links."""
+        return state
 
     @property
     def timed(self) -> bool:
@@ -135,6 +181,13 @@ class Scorer:
         vector, bias = (solution[:-1], solution[-1]) if self.biased else (solution, 0)
         return {"pu": vector, "bu": bias} if side == USERS else {"qi": vector, "bi": bias}
 
+    def counted(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
+        """A row's ratings as training counted them."""
+        if not self.merges:
+            return others, ratings
+        others, totals, repeats = merged(others, ratings)
+        return others, totals / repeats
+
     def design(self, side: int, others: NDArray) -> tuple[NDArray, NDArray]:
         """Padded rows that multiply a row's factors and bias, and the rest of each score."""
         if side == USERS:
@@ -162,3 +215,12 @@ def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray
         return others, ratings.astype(float), np.ones(len(others))
     distinct, places = np.unique(others, return_inverse=True)
     return distinct, np.bincount(places, ratings), np.bincount(places)
+
+
+def padded_squares(squares: NDArray) -> NDArray:
+    """A matrix for each side, padded in both directions."""
+    f = squares.shape[1]
+    width = padded_zeros(0, f, float).shape[1]
+    result = padded_zeros(2 * width, f, float).reshape(2, width, width)
+    result[:, :f, :f] = squares
+    return result

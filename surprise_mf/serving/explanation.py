@@ -8,7 +8,7 @@ import numpy as np
 from ..data.trainset import ITEMS, USERS
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import merged
-from .similarity import cosines, known
+from .similarity import known, unit_rows
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,26 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
     rated, repeated = fitted.history(USERS, u)
     items, totals, repeats = merged(rated, repeated)
-    ratings, score, own = totals / repeats, scorer.score(u, i, np.nan), np.array([i])
+    ratings, score, own = totals / repeats, fitted.score(u, i, np.nan), np.array([i])
     baseline = scorer.level + scorer.bi.item(i)
     if scorer.additive:
         others, problem = scorer.problem(USERS, rated, repeated.astype(float))
-        terms, of_shift = problem.shares(scorer.design(USERS, own)[0][0])
-        baseline += of_shift
-        values = np.bincount(np.searchsorted(items, others), terms, len(items))
+        terms, of_shift = problem.shares(
+            scorer.design(USERS, own)[0][0] * vars(scorer).get("fade", 1)
+        )
+        popularity = (
+            side[np.array([row])][0, scorer.n_learned :]
+            for side, row in ((scorer.pu, u), (scorer.qi, i))
+        )
+        baseline += of_shift + np.dot(*popularity)
+        values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
+        if scorer.links:
+            liked = scorer.liked(fitted.data.histories(np.array([u]))).columns
+            one_each, asked = np.arange(len(liked) + 1), np.full(len(liked), i, np.intc)
+            scorer.links.add_to(
+                (one_each, liked), (one_each, asked), weights := np.zeros(len(liked))
+            )
+            values[np.searchsorted(items, liked)] += weights
     else:
         level = (
             scorer.level + scorer.bu.item(u)
@@ -85,7 +98,9 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
             else ratings.sum() / max(len(ratings), 1)
         )
         baseline = level + scorer.bi.item(i)
-        similarities = cosines(scorer.qi[items], scorer.qi[own][0])
+        similarities = np.einsum(
+            "ij,j->i", unit_rows(scorer.qi[items]), unit_rows(scorer.qi[own])[0]
+        )
         centred = ratings - level - scorer.bi[items]
         values = similarities * centred / (np.abs(similarities).sum() or 1)
     ids, order = fitted.data.ids[ITEMS], np.argsort(-values, kind="stable")

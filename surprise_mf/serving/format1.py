@@ -32,22 +32,31 @@ def migrate(header: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any
         "_high": high,
         "_reg_all": 0.035 * spread,
         "_reg_row": 8 * spread,
-        "_share_per_rating": 0,
+        "_p1": 1,
+        "_fade": 1,
+        "_share_power": given.get("item_weights") == "support",
     }
+    defaults |= dict.fromkeys(
+        ["_merges", "_pivot", "_per_fan", "_lean", "_newcomer_lean", "_gain", "_signs_only"], 0
+    )
     defaults |= {f"_{key}": value for key, value in given.items() if value is not None}
     if given.get("confidence") == "linear":
         defaults["_epsilon"] = 0
-    if given.get("item_weights") == "support":
-        defaults["_share_per_rating"] = 1 / arrays["_counts"].sum()
+    if kind == "pairwise":
+        by_support = defaults["_share_power"]
+        defaults["_share_unit"] = (
+            1 / arrays["_counts"].sum() if by_support else arrays["_shares"][0]
+        )
     for term in "bu", "bi", "pu", "qi", "yj":  # these were saved with what they inherit
         for key, shared in (f"lr_{term}", "lr_all"), (f"reg_{term}", "reg_all"):
             if key in given and given[key] == given[shared]:
                 given[key] = None
     histories = {"loss_history", "validation_history"} & set(arrays)
-    report = {key: arrays[key].tolist() for key in histories}
+    report: dict[str, Any] = {key: arrays[key].tolist() for key in histories} | {"chosen": {}}
     return header | {
         "scorer": kind,
         "values": defaults | values,
         "parameters": given,
+        "user_based": None if header["user_based"] else False,
         "report": report,
     }

@@ -1,33 +1,78 @@
-"""Surprise's predictions, for one pair or for a testset."""
+"""Predicted ratings, for one pair, a testset or two columns of ids."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise import Prediction
 
+from ..data.ids import id_column_of
+from ..data.times import to_seconds
+from ..data.trainset import USERS
 from ..kernels import objects
+from ..kernels.threads import Team
 from ..scoring.fitted import Fitted
-from ..scoring.scorer import Scorer
 
 _IMPOSSIBLE = {"was_impossible": True, "reason": "User and item are unknown."}  # Surprise's words
+_CHUNK = 2**15  # pairs. Their arrays stay in the cache.
 
 
-def estimate(scorer: Scorer, u: int, i: int, time: float) -> tuple[float, dict]:
+def estimate(fitted: Fitted, u: int, i: int, time: float) -> tuple[float, dict]:
     """One pair's unclipped estimate, and its details."""
-    est, details = scorer.estimates(u, i, scorer.score(u, i, time))
+    scorer = fitted.scorer
+    est, details = scorer.estimates(u, i, fitted.score(u, i, time))
     if (u < 0 or i < 0) and not (scorer.biased or details):
         return scorer.mean, _IMPOSSIBLE.copy()
     details["was_impossible"] = False
     return est, details
 
 
+def _estimates(
+    fitted: Fitted, users: NDArray, items: NDArray, times: NDArray | None, clip: bool
+) -> tuple[NDArray, dict, NDArray]:
+    """The pairs' estimates and details, and the places of those that only the mean answers."""
+    scorer = fitted.scorer
+    estimates, details = scorer.estimates(users, items, fitted.scores(users, items, times))
+    impossible = np.flatnonzero([] if scorer.biased or details else (users | items) < 0)
+    estimates[impossible] = scorer.mean
+    if clip and scorer.clips:
+        estimates = estimates.clip(*fitted.trainset.rating_scale)
+    return estimates, details, impossible
+
+
 def test(fitted: Fitted, testset: list) -> list[Prediction]:
     """The clipped prediction for each (user, item, rating)."""
-    scorer, (users, items, times) = fitted.scorer, objects.read_testset(testset, *fitted.data.ids)
-    estimates, details = scorer.estimates(users, items, scorer.scores(users, items, times))
-    impossible = np.flatnonzero(((users < 0) | (items < 0)) & (not (scorer.biased or details)))
-    estimates[impossible] = scorer.mean
-    if scorer.clips:
-        estimates = estimates.clip(*fitted.trainset.rating_scale)
+    estimates, details, impossible = _estimates(
+        fitted, *objects.read_testset(testset, *fitted.data.ids), True
+    )
     predictions = objects.make_predictions(Prediction, testset, estimates, details)
     for k in impossible.tolist():
         predictions[k].details.update(_IMPOSSIBLE)
     return predictions
+
+
+def many(
+    fitted: Fitted, uids: Any, iids: Any, clip: bool, timestamp: Any, n_threads: int | None
+) -> NDArray:
+    """The estimate for each pair of a user and an item in the same place."""
+    columns, time = (
+        (id_column_of("users", uids), id_column_of("items", iids)),
+        to_seconds(timestamp),
+    )
+    if len(columns[USERS]) != len(columns[1]):
+        raise ValueError(f"There are {len(columns[USERS]):,} users but {len(columns[1]):,} items.")
+    result = np.empty(len(columns[USERS]))
+    # Links read each user's history once for each chunk, so they gain from larger chunks.
+    step = _CHUNK * (32 if fitted.scorer.links else 1)
+
+    def predict(start: int) -> None:
+        users, items = (
+            ids.find_all(c[start : start + step])
+            for ids, c in zip(fitted.data.ids, columns, strict=True)
+        )
+        times = None if time != time else np.full(len(users), time)
+        result[start : start + step] = _estimates(fitted, users, items, times, clip)[0]
+
+    with Team(n_threads) as team:
+        team.map(predict, [(start,) for start in range(0, len(result), step)])
+    return result

@@ -1,16 +1,22 @@
-"""The nearest neighbours of a user or an item."""
+"""The nearest neighbours of a user or of items."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.ids import UNKNOWN
-from ..data.trainset import ITEMS, SIDE_NAMES
+from ..data.ids import UNKNOWN, id_list
+from ..data.pairs import is_per_user
+from ..data.trainset import ITEMS, SIDE_NAMES, USERS
 from ..parameters import integer
 from ..scoring.fitted import Fitted
-from ..scoring.patched import whole
-from .ranking import as_pairs, best_of, check_count
+from ..scoring.patched import original_of
+from ..scoring.top_n import NOTHING, all_rows, nearest
+from .filters import shared_items
+from .ranking import Pairs, as_pairs, check_count
+
+_DOUBT = 10  # an item with this many ratings has its cosines halved
 
 
 def known(fitted: Fitted, side: int, raw: Hashable) -> int:
@@ -22,21 +28,67 @@ def known(fitted: Fitted, side: int, raw: Hashable) -> int:
     return row
 
 
-def cosines(vectors: NDArray, target: NDArray) -> NDArray:
-    """The cosine between each vector and the target. A zero vector is similar to nothing."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors), dtype=float) * np.linalg.norm(target)
-    return (np.einsum("ij,j->i", vectors, target) / np.where(lengths > 0, lengths, 1)).clip(-1, 1)
+def unit_rows(vectors: NDArray) -> NDArray:
+    """Each vector scaled to length 1. A zero vector stays zero, and so is similar to nothing."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors / (lengths + (lengths == 0))
 
 
-def nearest(fitted: Fitted, side: int, row: int, n: int) -> tuple[NDArray, NDArray]:
-    """The inner ids and cosines of a row's n nearest neighbours."""
+def neighbours(
+    fitted: Fitted,
+    side: int,
+    seeds: list[int],
+    n: int,
+    candidates: NDArray | None = None,
+    excluded: NDArray = NOTHING,
+) -> tuple[NDArray, NDArray]:
+    """The n rows nearest to the seeds, and their similarities."""
     scorer, count = fitted.scorer, len(fitted.data.ids[side])
     check_count("n", n)
-    integer(0, count - 1)(f"An inner {SIDE_NAMES[side]} id", row)
-    vectors = whole(scorer.qi) if side == ITEMS else scorer.user_terms(np.arange(count))[0]
-    return best_of(cosines(vectors, vectors[row]), n, np.array([row], np.intc))
+    for row in seeds:
+        integer(0, count - 1)(f"An inner {SIDE_NAMES[side]} id", row)
+    rows, f = np.array(seeds, np.intc), scorer.n_learned
+    if side == ITEMS:
+        # An item's last factor, if it is its popularity, is too small to turn its vector.
+        vectors, sketch = scorer.qi, scorer.sketch.of(original_of(scorer.qi))
+        counts = fitted.popularity.astype(vectors.dtype)
+        weights, own = counts / (counts + _DOUBT), vectors[rows]
+        own[:, f:] = 0
+    else:
+        vectors, sketch = scorer.user_terms(all_rows(count))[0][:, :f], None
+        weights, own = np.ones(count, vectors.dtype), vectors[rows]
+    target, hidden = unit_rows(own).mean(axis=0), np.concatenate([rows, excluded])
+    return nearest(
+        vectors,
+        weights,
+        target,
+        n,
+        hidden,
+        all_rows(count) if candidates is None else candidates,
+        sketch,
+    )
 
 
-def similar(fitted: Fitted, side: int, raw: Hashable, n: int) -> list[tuple[Hashable, float]]:
-    """The n nearest (raw id, cosine) pairs."""
-    return as_pairs(fitted.data.ids[side], *nearest(fitted, side, known(fitted, side, raw), n))
+def similar_users(fitted: Fitted, uid: Hashable, n: int) -> Pairs:
+    """The n nearest (user, cosine) pairs."""
+    return as_pairs(
+        fitted.data.ids[USERS], *neighbours(fitted, USERS, [known(fitted, USERS, uid)], n)
+    )
+
+
+def similar_items(fitted: Fitted, seeds: Any, n: int, candidates: Any, exclude: Any) -> Pairs:
+    """The n nearest (item, similarity) pairs to one item, or to several."""
+    ids = fitted.data.ids[ITEMS]
+    is_one = isinstance(seeds, Hashable) and not isinstance(seeds, range | frozenset)
+    if isinstance(seeds, tuple) and ids.find(seeds) == UNKNOWN:
+        is_one = False
+    rows = [known(fitted, ITEMS, raw) for raw in ([seeds] if is_one else id_list("iid", seeds))]
+    if not rows or is_per_user(candidates) or is_per_user(exclude):
+        raise ValueError("Give at least one item, and give candidates and exclude as lists of ids.")
+    allowed, excluded = (
+        shared_items("candidates", candidates, ids),
+        shared_items("exclude", exclude, ids),
+    )
+    return as_pairs(
+        ids, *neighbours(fitted, ITEMS, rows, n, allowed, NOTHING if excluded is None else excluded)
+    )

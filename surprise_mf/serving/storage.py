@@ -82,8 +82,10 @@ def _read_table(arrays: dict[str, NDArray], k: int, raw_ids: list, scale: tuple)
     typed = starts.dtype == np.int64 and columns.dtype == np.intc and values.dtype in ("f4", "f8")
     shaped = starts.shape == (len(users) + 1,) and columns.shape == values.shape == (starts[-1],)
     _require(typed and shaped, "its ratings have the wrong type or shape")
-    in_range = starts[0] == starts.min() == 0 <= columns.min() and columns.max() < len(items)
-    _require(in_range and rows.counts().min() >= 0, "its ratings point outside the model")
+    in_range = starts[0] == starts.min() == 0 <= columns.min(initial=0) and columns.max(
+        initial=-1
+    ) < len(items)
+    _require(in_range and rows.counts().min(initial=0) >= 0, "its ratings point outside the model")
     _require(all_finite(values), "its ratings are not finite")
     if (times := arrays.get(f"table{k}_times")) is not None:
         _require(times.shape == values.shape and times.dtype in ("u4", "f8"), "its times are wrong")

@@ -1,9 +1,15 @@
 """Alternating least squares on ratings."""
 
-from ..data.trainset import ITEMS, USERS
+import numpy as np
+from surprise.utils import get_rng
+
+from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..scoring.ridge import RidgeScorer
 from .job import Job
-from .least_squares import biases_lifted, random_sides
+from .least_squares import biases_lifted, starting_sides
+
+_SMALL = 2000  # ratings. So few may hold a clear pattern that the usual penalty would erase.
+_FOLDS = 4
 
 
 def train_als(
@@ -16,14 +22,52 @@ def train_als(
     reg_bias: float,
 ) -> RidgeScorer:
     """Solves items and users in turn. Users come last, so that explanations add up."""
+    if reg_all is None and reg_row is None:
+        job = job.without_repeats()
+    spread = job.data.spread
+    penalties = {
+        "reg_all": float(0.035 * spread if reg_all is None else reg_all),
+        "reg_bias": float(reg_bias),
+    }
+    if reg_row is None:
+        reg_row = 8 * spread
+        if 2 * _FOLDS <= job.data.n_ratings <= _SMALL and job.n_factors:
+            reg_row = _lighter_if_better(job, biased, reg_row, penalties)
+    penalties["reg_row"] = float(reg_row)
+    job.choose(**penalties)
+    return _alternate(job, solver, biased, penalties)
+
+
+def _lighter_if_better(job: Job, biased: bool, usual: float, penalties: dict[str, float]) -> float:
+    """Quarters the penalty on each row for as long as that clearly lowers the held-out error."""
+    table, scale = job.data.table.select(job.data.table.order_by_user()), job.data.rating_scale
+    folds = get_rng(job.random_state).permutation(len(table)) % _FOLDS
+    tested = range(_FOLDS if len(table) < 400 else 1)
+
+    def error(reg_row: float) -> float:
+        total = 0.0
+        for k in tested:
+            trial, held = (
+                job.aside(ArrayTrainset(table.select(folds != k), scale)),
+                table.select(folds == k),
+            )
+            scorer = _alternate(trial, "cg", biased, penalties | {"reg_row": reg_row})
+            total += np.square(scorer.scores(held.users, held.items) - held.ratings).sum()
+        return total
+
+    best, lowest = usual, error(usual)
+    for reg_row in usual / 4, usual / 16, usual / 64:
+        if (found := error(reg_row)) < 0.9 * lowest:
+            best, lowest = reg_row, found
+        elif found > lowest * 1.001:
+            break
+    return best
+
+
+def _alternate(job: Job, solver: str, biased: bool, penalties: dict) -> RidgeScorer:
     data, f = job.data, job.n_factors
-    sides = random_sides(job, 0.1 * data.spread**0.5, biased)
-    scorer = RidgeScorer(
-        **job.core(sides[USERS], sides[ITEMS], biased),
-        reg_all=float(0.035 * data.spread if reg_all is None else reg_all),
-        reg_row=float(8 * data.spread if reg_row is None else reg_row),
-        reg_bias=float(reg_bias),
-    )
+    sides = starting_sides(job, 0.1 * data.spread**0.5, biased)
+    scorer = RidgeScorer(**job.core(sides[USERS], sides[ITEMS], biased), **penalties)
     by_user = data.by_user.astype(job.dtype)
     rows = by_user, by_user.transpose(data.n_items)
     for _ in job.epochs():

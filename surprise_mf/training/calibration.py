@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..data.trainset import ArrayTrainset
 from ..scoring.calibrated import CalibratedScorer
+from ..scoring.fitted import pair_scores
 from .job import Job
 
 Calibrated = TypeVar("Calibrated", bound=CalibratedScorer)
@@ -16,7 +17,8 @@ _SAMPLE = 6  # ratings per user whose scores are looked at
 def uncalibrated(job: Job, pu: NDArray, qi: NDArray) -> dict[str, Any]:
     """The fields of a CalibratedScorer whose estimates are its raw scores."""
     low, high = map(float, job.data.rating_scale)
-    curve = {"offsets": np.zeros(len(pu)), "slope": 0.0, "low": low, "high": high}
+    curve = {"offsets": np.zeros(len(pu)), "slope": 0.0, "low": low, "high": high, "fade": 1.0}
+    curve |= dict.fromkeys(["pivot", "per_fan", "lean", "newcomer_lean"], 0.0)
     return job.core(pu, qi, biased=False) | curve
 
 
@@ -30,7 +32,7 @@ def calibrated(scorer: Calibrated, data: ArrayTrainset) -> Calibrated:
     users = np.repeat(np.arange(data.n_users, dtype=np.intc), taken)
     turns = np.arange(len(users)) - (taken.cumsum() - taken)[users]
     places = rows.starts[users] + turns * counts[users] // taken[users]
-    scores = scorer.scores(users, rows.columns[places])
+    scores = pair_scores(scorer, data, users, rows.columns[places])
     typical = np.bincount(users, scores, data.n_users) / np.maximum(taken, 1)
     gaps = scores - typical[users]
     # Scores of unseen pairs fall well short of training scores. The halves allow for that, here

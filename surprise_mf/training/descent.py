@@ -1,9 +1,8 @@
 """The training loop of the models that use stochastic gradient descent."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.trainset import ArrayTrainset
-from ..kernels import numeric, padded_zeros
+from ..kernels import numeric, padded_zeros, widened
 from ..kernels.normals import fill_normal
 from ..kernels.threads import Team, row_spans
 from ..scoring.scorer import Scorer
@@ -19,6 +18,7 @@ from .job import Job
 
 Steps = dict[str, dict[str, float]]
 Penalized = dict[str, tuple[NDArray, NDArray]]  # each term's rows, and how often each is stepped
+
 
 _RESTARTS = 12
 _MAX_REACH = 0.4
@@ -31,18 +31,30 @@ class Schedule:
 
     rates: dict[str, float]
     penalties: dict[str, float]
-    init_mean: float
+    init_means: tuple[Any, Any]  # for each side, one number or one for each factor
     init_std_dev: float
     lr_decay: float
     tol: float | None
     early_stopping: bool
     validation_fraction: float
     patience: int
+    row_penalties: dict[str, float] = field(
+        default_factory=dict
+    )  # once for a row, not for a rating
 
     @property
     def biased(self) -> bool:
         """Whether the model has bias terms."""
         return "bu" in self.rates
+
+    @property
+    def fading(self) -> float:
+        """What an earlier model's factors are multiplied by before training continues.
+
+        Without a penalty on each row, only stopping early keeps factors from overfitting, and a
+        chain of refits would never stop.
+        """
+        return 0.9 if self.biased and not self.row_penalties else 1.0
 
 
 class Run(NamedTuple):
@@ -61,19 +73,24 @@ class _Diverged(Exception):
 
 
 def random_factors(
-    job: Job, schedule: Schedule, n_rows: int, rng: np.random.RandomState, quick: bool = False
+    job: Job,
+    mean: Any,
+    deviation: float,
+    n_rows: int,
+    rng: np.random.RandomState,
+    quick: bool = False,
 ) -> NDArray:
     """Padded rows of Surprise's own draws or, if `quick`, of faster ones."""
     rows = padded_zeros(n_rows, job.n_factors, job.dtype)
     factors = rows[:, : job.n_factors]
-    if quick:
-        fill_normal(factors, schedule.init_std_dev, rng, job.team)
-        if schedule.init_mean:
-            factors += schedule.init_mean
+    if quick or job.start:
+        fill_normal(factors, deviation, rng, job.team)
     else:
         for start, stop in row_spans(n_rows, 1000 * job.n_factors):
             shape = stop - start, job.n_factors
-            factors[start:stop] = rng.normal(schedule.init_mean, schedule.init_std_dev, shape)
+            factors[start:stop] = rng.normal(0, deviation, shape)
+    if np.any(mean):
+        factors += np.asarray(mean, job.dtype)
     return rows
 
 
@@ -81,8 +98,16 @@ def start_core(
     job: Job, schedule: Schedule, rng: np.random.RandomState, quick: bool = False
 ) -> tuple[list[NDArray], dict[str, Any], Penalized]:
     """Padded pu and qi with bu and bi, the scorer's fields that view them, and their penalties."""
-    pu, qi = (random_factors(job, schedule, len(ids), rng, quick) for ids in job.data.ids)
+    pu, qi = (
+        random_factors(job, mean, schedule.init_std_dev, len(ids), rng, quick)
+        for mean, ids in zip(schedule.init_means, job.data.ids, strict=True)
+    )
     core = job.core(pu, qi, schedule.biased)
+    if job.start:
+        for name in "pu", "qi":
+            job.start.fill(name, core[name], schedule.fading)
+        for name in ("bu", "bi") if schedule.biased else ():
+            job.start.fill(name, core[name])
     by_user, by_item = job.data.by_user.counts(), job.data.item_counts
     penalized = {"pu": (pu, by_user), "qi": (qi, by_item)}
     if schedule.biased:
@@ -111,11 +136,24 @@ def descend(job: Job, asked: Schedule, start: Start) -> Scorer:
             "Lower lr_all or init_std_dev, or scale the ratings down."
         )
     if rates != asked.rates:
-        held = ", ".join(f"lr_{term}={rate:.6g}" for term, rate in rates.items())
-        if len(set(rates.values())) == 1:
-            held = f"lr_all={rates['pu']:.6g}"
-        message = f"{job.name} diverged, and was restarted with smaller learning rates: {held}."
-        warnings.warn(message, stacklevel=1)
+        job.notes.append(
+            f"{job.name} diverged, and was restarted with smaller learning rates. "
+            "The fitted model's `chosen` has the rates that held."
+        )
+    job.choose(
+        epochs_before=job.start.chosen.get("epochs_before", 0)
+        if job.start
+        else job.n_epochs * 5 // 6
+    )
+    job.choose(**{f"lr_{term}": rate for term, rate in rates.items()})
+    job.choose(**{f"reg_{term}": penalty for term, penalty in asked.penalties.items()})
+    job.choose(
+        **{f"reg_row_{t}": penalty for t, penalty in asked.row_penalties.items() if t in rates}
+    )
+    job.choose(
+        init_mean=float(np.mean(asked.init_means[0]) if job.n_factors else 0),
+        init_std_dev=asked.init_std_dev,
+    )
     return scorer
 
 
@@ -156,7 +194,9 @@ def _epochs(job: Job, schedule: Schedule, run: Run) -> Iterator[float]:
     """Runs epochs, and yields each one's regularised loss."""
     data, rates, penalties = job.data, schedule.rates, schedule.penalties
     # No stable epoch errs much more than a constant would, or than the random start does.
-    start = np.float64(job.n_factors) * np.square([schedule.init_mean, schedule.init_std_dev]).sum()
+    start = np.float64(job.n_factors) * (
+        np.square(schedule.init_means).max(initial=0) + np.square(schedule.init_std_dev)
+    )
     constant = data.spread**2 + (0 if schedule.biased else data.global_mean**2)
     ceiling = data.n_ratings * (4 * constant + 100 * start**2)
     parts = [
@@ -164,12 +204,19 @@ def _epochs(job: Job, schedule: Schedule, run: Run) -> Iterator[float]:
         for term, (rows, counts) in run.penalized.items()
         for first, last in row_spans(len(rows), 8 * rows.shape[1])
     ]
+    done = job.start.chosen.get("epochs_before", 0) if job.start else 0
     weigher = job.team if len(parts) > len(run.penalized) else Team(1)
     for epoch in job.epochs():
         steps: Steps = defaultdict(lambda: {"rate": 0.0, "keep": 1.0})
         for term, rate in rates.items():
-            rate *= schedule.lr_decay**epoch
+            rate *= schedule.lr_decay ** (epoch + done)
             steps[term] = {"rate": rate, "keep": 1 - rate * penalties[term]}
+        for term, penalty in schedule.row_penalties.items():
+            if term in steps:
+                rows, keep = run.penalized[term][0], np.exp(-steps[term]["rate"] * penalty).item()
+                rows *= keep
+                if term in ("pu", "qi") and np.any(mean := schedule.init_means[term == "qi"]):
+                    rows += widened(np.full(job.n_factors, (1 - keep) * mean), rows)
         errors = run.epoch(steps)
         squares = dict.fromkeys(run.penalized, 0.0)
         totals = weigher.map(numeric(job.dtype).weighted_squares, [part[1:] for part in parts])

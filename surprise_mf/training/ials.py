@@ -1,60 +1,111 @@
 """Alternating least squares on implicit feedback."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.rows import Rows
 from ..data.trainset import ITEMS, USERS
 from ..kernels.row_problems import gram
 from ..scoring.confidence import ConfidenceScorer, strengths
 from .calibration import calibrated, uncalibrated
+from .implicit import (
+    chosen_lean,
+    observed,
+    sparseness,
+    typical_amount,
+    widened_if_diverse,
+    with_popularity,
+)
 from .job import Job
-from .least_squares import chance_level, observed, random_sides
+from .least_squares import chance_level, starting_sides
+
+NEWCOMER_LEAN = 0.7
 
 
-def train_ials(
-    job: Job,
-    solver: str,
-    *,
-    alpha: float | None,
-    epsilon: float,
-    p0: float,
-    c0: float,
-    reg_all: float,
-    reg_row: float | None,
-) -> ConfidenceScorer:
-    """Solves the items and then the users in each epoch. An epsilon of 0 is linear confidence."""
-    data, f, by_user = job.data, job.n_factors, observed(job, "sum")
-    by_user = by_user._replace(values=strengths(by_user.values, epsilon)).astype(job.dtype)
-    typical = np.abs(by_user.values).mean(dtype=float)
-    alpha = float(1 / typical if alpha is None else alpha)
+@dataclass(frozen=True)
+class Confidence:
+    """The settings of the iALS objective. Those that are None are derived from the data."""
+
+    solver: str
+    alpha: float | None
+    epsilon: float | None  # 0 for linear confidence
+    p0: float
+    c0: float
+    reg_all: float
+    reg_row: float | None
+    pivot: float = 0  # taken off each value, so that a low rating is no like
+    boost: float | None = None  # the mean of alpha * strength, which sets alpha if that is None
+    caution: float = 0.45  # reg_row as a share of the strongest pattern that chance makes
+
+    def leaves_a_factor(self, job: Job) -> bool:
+        """Whether the last factor is kept for popularity, as it is unless the penalty is given."""
+        return self.reg_row is None and job.n_factors > 1 and job.n_epochs > 0
+
+
+def boost_for(rows: Rows, n_items: int) -> float:
+    """The sparser the data, the more an observed pair must count against the unobserved ones."""
+    return float(np.clip((sparseness(rows, n_items) / 250) ** 1.7, 1, 40))
+
+
+def train_ials(job: Job, settings: Confidence) -> ConfidenceScorer:
+    """Trains the factors and, by default, adds as much popularity as the data calls for."""
+    rows = observed(job, "sum")
+    job = widened_if_diverse(job, rows)
+    scorer = train_factors(job, settings, rows)
+    if settings.leaves_a_factor(job):
+        lean = chosen_lean(
+            job, rows, lambda trial: train_factors(trial, settings, observed(trial, "sum"))
+        )
+        scorer = with_popularity(scorer, job, lean, NEWCOMER_LEAN)
+    return calibrated(scorer, job.data)
+
+
+def _derived(job: Job, settings: Confidence, rows: Rows) -> tuple[Confidence, Rows]:
+    """The settings with none left unset, and the rows with strengths as their values."""
+    epsilon, alpha, reg_row = settings.epsilon, settings.alpha, settings.reg_row
+    if epsilon is None:
+        # That a user played something at all says far more than how often.
+        epsilon = typical_amount(rows.values) / 100 if alpha is None and not settings.pivot else 0
+    rows = rows._replace(values=strengths(rows.values, epsilon)).astype(job.dtype)
+    typical = np.abs(rows.values).mean(dtype=float)
+    if alpha is None:
+        boost = settings.boost or (boost_for(rows, job.data.n_items) if reg_row is None else 1)
+        alpha = boost / typical
     if reg_row is None:
-        reg_row = 0.45 * (1 + alpha * typical) * chance_level(by_user)
-    rows, sides = (by_user, by_user.transpose(data.n_items)), random_sides(job, 0.1 / f**0.5)
+        reg_row = settings.caution * (1 + alpha * typical) * chance_level(rows)
+    chosen = {"alpha": float(alpha), "epsilon": float(epsilon), "reg_row": float(reg_row)}
+    job.choose(confidence="log" if epsilon else "linear", **chosen)
+    return replace(settings, **chosen), rows  # type: ignore[arg-type]
+
+
+def train_factors(job: Job, given: Confidence, by_user: Rows) -> ConfidenceScorer:
+    """Solves items and users in turn, for the `observed` rows."""
+    (settings, by_user), f = _derived(job, given, by_user), job.n_factors
+    rows = by_user, by_user.transpose(job.data.n_items)
+    sides = starting_sides(job, 0.1 / f**0.5, n_learned=f - given.leaves_a_factor(job))
     for side in USERS, ITEMS:
         sides[side][rows[side].counts() == 0] = 0  # where it ends, too, unless p0 is set
-    scorer = ConfidenceScorer(
-        **uncalibrated(job, *sides),
-        alpha=alpha,
-        epsilon=float(epsilon),
-        c0=float(c0),
-        p0=float(p0),
-        reg_all=float(reg_all),
-        bases=np.empty((2, f, f)),
-        shifts=np.empty((2, f)),
-    )
+    numbers = {
+        name: float(getattr(settings, name)) for name in ("alpha", "epsilon", "c0", "p0", "reg_all")
+    }
+    fields = uncalibrated(job, *sides)
+    fields |= numbers | {"pivot": settings.pivot, "p1": 1.0}
+    scorer = ConfidenceScorer(**fields, bases=np.empty((2, f, f)), shifts=np.empty((2, f)))
 
     def without_feedback(fixed: NDArray) -> tuple[NDArray, NDArray]:
-        base = gram(fixed, job.team)
-        base *= c0
-        base[range(f), range(f)] += reg_row
-        return base, c0 * p0 * fixed.sum(axis=0, dtype=float)[:f] if p0 else np.zeros(f)
+        base, pull = gram(fixed, job.team), settings.c0 * settings.p0
+        base *= settings.c0
+        base[range(f), range(f)] += settings.reg_row
+        return base, pull * fixed.sum(axis=0, dtype=float)[:f] if pull else np.zeros(f)
 
     for _ in job.epochs():
         for side in ITEMS, USERS:
             fixed = sides[1 - side]
             problems = scorer.problems(rows[side], fixed, *without_feedback(fixed))
-            problems.solve(sides[side], solver, job.team)
+            problems.solve(sides[side], settings.solver, job.team)
     for side in ITEMS, USERS:
         base, scorer.shifts[side] = without_feedback(sides[1 - side])
         scorer.bases[side] = base[:f, :f]
-    return calibrated(scorer, data)
+    return scorer

@@ -1,7 +1,7 @@
 """What every trainer is given."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
+from ..kernels import sorting
 from ..kernels.threads import Team
 from ..limits import require_memory
+from .start import Start
 
 
 @dataclass(frozen=True)
 class Job:
-    """The ratings, and the settings that all models share. A trainer may add to `report`."""
+    """The ratings and the settings that all models share. Trainers add to `report` and `notes`."""
 
     name: str  # the model's, for messages
     data: ArrayTrainset
@@ -26,7 +28,31 @@ class Job:
     team: Team
     verbose: bool = False
     feedback: Sequence[Table] = ()  # further kinds of implicit feedback
-    report: dict[str, Any] = field(default_factory=dict)
+    start: Start | None = None
+    has_default_rank: bool = False
+    merges: bool = False
+    report: dict[str, Any] = field(default_factory=lambda: {"chosen": {}})
+    notes: list[str] = field(default_factory=list)  # warnings for the user
+
+    def choose(self, **settings: Any) -> None:
+        """Records settings that training used, for `model.chosen`."""
+        self.report["chosen"].update(settings)
+
+    def without_repeats(self) -> "Job":
+        """The job with one rating for each pair: the mean of its ratings, at their last time."""
+        data = self.data
+        if sorting.number_pairs(data.by_user, data.n_items)[-1] == data.n_ratings:
+            return replace(self, merges=True)
+        self.choose(merges_repeats=True)
+        return replace(
+            self,
+            data=ArrayTrainset(data.table.one_per_pair("mean"), data.rating_scale),
+            merges=True,
+        )
+
+    def aside(self, data: ArrayTrainset) -> "Job":
+        """A quiet trial on other ratings, whose report goes nowhere."""
+        return replace(self, data=data, verbose=False, start=None, report={"chosen": {}}, notes=[])
 
     def epochs(self) -> Iterable[int]:
         """The epochs' numbers, with a progress bar if one was asked for."""
@@ -54,4 +80,5 @@ class Job:
             "mean": self.data.global_mean,
             "spread": self.data.spread,
             "biased": bool(biased),
+            "merges": self.merges,
         }

@@ -23,22 +23,24 @@ def chance_level(rows: Rows) -> float:
     return sum((len(rows.columns) / np.count_nonzero(n)) ** 0.5 for n in (rows.counts(), per_item))
 
 
-def observed(job: Job, how: str) -> Rows:
-    """Each user's distinct items with a value other than 0, as the implicit models count them."""
-    rows = job.data.by_user.astype(job.dtype).without_zeros().distinct(job.data.n_items, how)
-    rows = rows.without_zeros()
-    if not len(rows.values):
-        raise ValueError(f"Every value is 0, which {job.name} counts as unobserved. Use 1 instead.")
-    return rows
+def starting_sides(
+    job: Job, deviation: float, biased: bool = False, n_learned: int | None = None
+) -> list[NDArray]:
+    """Padded rows for both sides: random factors or an earlier model's, and then any bias.
 
-
-def random_sides(job: Job, deviation: float, biased: bool = False) -> list[NDArray]:
-    """Padded rows for the users and the items: random factors, and then any bias."""
+    Factors past `n_learned` are zero on both sides, and so stay zero.
+    """
     job.require_memory(1.5, matrices=20)
     f, rng = job.n_factors, get_rng(job.random_state)
     sides = [padded_zeros(len(ids), f + biased, job.dtype) for ids in job.data.ids]
-    for rows in sides:
-        fill_normal(rows[:, :f], deviation, rng, job.team)
+    for rows, (factors, bias) in zip(sides, (("pu", "bu"), ("qi", "bi")), strict=True):
+        if job.start:
+            job.start.fill(factors, rows[:, :f], (vars(job.start.scorer).get("p1") or 1) ** -0.5)
+            if biased:
+                job.start.fill(bias, rows[:, f])
+        else:
+            fill_normal(rows[:, :f], deviation, rng, job.team)
+        rows[:, f if n_learned is None else n_learned : f] = 0
     return sides
 
 

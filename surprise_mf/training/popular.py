@@ -4,8 +4,8 @@ import numpy as np
 
 from ..scoring.popular import PopularScorer
 from .calibration import calibrated, uncalibrated
+from .implicit import observed
 from .job import Job
-from .least_squares import observed
 
 
 def train_popular(job: Job) -> PopularScorer:

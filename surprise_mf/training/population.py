@@ -4,14 +4,31 @@ from typing import Any
 
 import numpy as np
 
+from ..data.trainset import ArrayTrainset
 
-def population(core: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a PriorScorer: `core`, and the means and variances of a sample of its rows."""
-    means, variances = [], []
-    for vectors, biases in (core["pu"], core["bu"]), (core["qi"], core["bi"]):
-        step, dim = len(vectors) // 2000 + 1, vectors.shape[1] + core["biased"]
-        sample = np.column_stack([vectors[::step], biases[::step]])[:, :dim]
+
+def population(core: dict[str, Any], data: ArrayTrainset) -> dict[str, Any]:
+    """The fields of a PriorScorer: `core`, and the means and variances of a sample of its rows.
+
+    Rows count in proportion to their ratings. The many rows that have few ratings would otherwise
+    make the prior too narrow and too low.
+    """
+    means, variances, precisions, places = (
+        [],
+        [],
+        [],
+        (np.arange(2000) + 0.5) * (data.n_ratings / 2000),
+    )
+    for name, bias, counts in ("pu", "bu", data.by_user.counts()), ("qi", "bi", data.item_counts):
+        rows, dim = np.searchsorted(counts.cumsum(), places), core[name].shape[1] + core["biased"]
+        sample = np.column_stack([core[name][rows], core[bias][rows]])[:, :dim]
         means.append(sample.mean(axis=0, dtype=float))
         variances.append(sample.var(axis=0, dtype=float))
+        if not core["biased"] and dim <= 256:  # all factors together stand in for the bias
+            centred, floor = sample - means[-1], 0.1 * variances[-1] + 1e-6 * core["spread"]
+            precisions.append(
+                np.linalg.inv(np.einsum("ki,kj->ij", centred, centred) / len(rows) + np.diag(floor))
+            )
     described = {"row_means": np.array(means), "row_variances": np.array(variances)}
+    described |= {"row_precisions": np.array(precisions)} if precisions else {}
     return {"noise": core["spread"] ** 2 / 2} | core | described

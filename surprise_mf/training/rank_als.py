@@ -7,30 +7,72 @@ from ..data.rows import Rows
 from ..kernels import numeric, padded
 from ..kernels.row_problems import RowProblems, gram
 from ..kernels.threads import Team, rating_spans
-from ..scoring.pairwise import PairwiseScorer, targets
+from ..scoring.pairwise import PairwiseScorer, item_weights, targets, tilted
 from .calibration import calibrated, uncalibrated
+from .implicit import (
+    chosen_lean,
+    item_support,
+    observed,
+    typical_amount,
+    widened_if_diverse,
+    with_popularity,
+)
 from .job import Job
-from .least_squares import chance_level, observed, random_sides
+from .least_squares import chance_level, starting_sides
+
+_POWER = 0.12
+_NEWCOMER_LEAN = 1.5
 
 
 def train_rank_als(
-    job: Job, *, by_support: bool, reg_all: float, reg_row: float | None
+    job: Job, *, power: float | None, reg_all: float, reg_row: float | None
+) -> PairwiseScorer:
+    """Item weights are support^power. None asks for the defaults that suit any data."""
+    ratings = observed(job, "mean")
+    job = widened_if_diverse(job, ratings)
+    leans = power is None and job.n_factors > 1 and job.n_epochs > 0
+
+    def train(job: Job, ratings: Rows) -> PairwiseScorer:
+        return _alternate(job, ratings, power, reg_all, reg_row, job.n_factors - leans)
+
+    scorer = train(job, ratings)
+    if leans:
+        lean = chosen_lean(job, ratings, lambda trial: train(trial, observed(trial, "mean")))
+        scorer = with_popularity(scorer, job, lean, _NEWCOMER_LEAN)
+    return calibrated(scorer, job.data)
+
+
+def _alternate(
+    job: Job,
+    ratings: Rows,
+    power: float | None,
+    reg_all: float,
+    reg_row: float | None,
+    n_learned: int,
 ) -> PairwiseScorer:
     """Solves the items and then the users in each epoch, exactly."""
-    data, f, team = job.data, job.n_factors, job.team
-    ratings = observed(job, "mean")
-    size = float(np.sqrt(np.square(ratings.values).mean(dtype=float))) or 1.0
-    if reg_row is None:
-        reg_row = 0.35 * size * chance_level(ratings)
-    counts, support = ratings.counts(), np.bincount(ratings.columns, minlength=data.n_items)
-    weights = support if by_support else np.ones(data.n_items)
+    data, f, team, is_automatic = job.data, job.n_factors, job.team, power is None
+    power = _POWER if power is None else power
+    weights, counts = item_weights(item_support(ratings, data.n_items), power), ratings.counts()
     shares, scales = (weights / weights.sum()).astype(job.dtype), counts.astype(job.dtype)
+    gain, signs_only = 0.0, is_automatic and typical_amount(ratings.values) > 0
+    if is_automatic:
+        values = np.sign(ratings.values) if signs_only else ratings.values
+        values = tilted(values, shares[ratings.columns], np.repeat(counts, counts), 1).astype(
+            job.dtype
+        )
+        gain = float(np.square(values, dtype=float).mean() ** -0.5)
+        ratings = ratings._replace(values=values * gain)
+    size = float(np.sqrt(np.square(ratings.values).mean(dtype=float)))
+    if reg_row is None:
+        reg_row = (0.25 if is_automatic else 0.35) * size * chance_level(ratings)
+    job.choose(reg_row=float(reg_row), reg_all=float(reg_all))
     expected = ratings._replace(values=shares[ratings.columns] * ratings.values).sums()
     of_users = (np.repeat(each, counts) for each in (expected.astype(job.dtype), scales))
     by_user = ratings._replace(values=targets(ratings.values, shares[ratings.columns], *of_users))
     by_item, totals = by_user.transpose(data.n_items), ratings.sums()
     rated = ratings._replace(values=np.ones_like(ratings.values))
-    pu, qi = random_sides(job, 0.1 * size**0.5)
+    pu, qi = starting_sides(job, 0.1 * size**0.5, n_learned=n_learned)
     scorer = PairwiseScorer(
         **uncalibrated(job, pu, qi),
         shares=shares,
@@ -41,7 +83,10 @@ def train_rank_als(
         h=np.empty(f, job.dtype),
         reg_row=float(reg_row),
         reg_all=float(reg_all),
-        share_per_rating=by_support / len(ratings.values),
+        share_unit=float(1 / weights.sum()),
+        share_power=power,
+        gain=gain,
+        signs_only=signs_only,
     )
 
     def centred() -> tuple[NDArray, NDArray]:
@@ -57,7 +102,7 @@ def train_rank_als(
     centre, fixed = centred()
     scorer.moments[:] = gram(fixed, team, shares)[:f, :f], gram(pu, team, scales)[:f, :f]
     scorer.centre[:], scorer.h[:] = centre[:f], _h(rated, totals, pu, qi, team)[:f]
-    return calibrated(scorer, data)
+    return scorer
 
 
 def _h(rated: Rows, totals: NDArray, pu: NDArray, qi: NDArray, team: Team) -> NDArray:

@@ -32,7 +32,7 @@ def _start(
         return kernels.sgd_pass(*block, level, steps, q_follows_p, in_order, pu, qi, bu, bi)
 
     def scorer() -> Scorer:
-        return PriorScorer(**population(core))
+        return PriorScorer(**population(core, data))
 
     if in_order:
         users = data.table.users if rows.columns is data.table.items else rows.owners()

@@ -63,8 +63,12 @@ def _start(
     data, kernels, f = job.data, numeric(job.dtype), job.n_factors
     rows, kinds = data.by_user.astype(job.dtype), [(data.by_user, data.n_items), *feedback]
     implicit = _side_by_side(kinds, job.dtype)
-    y = random_factors(job, schedule, sum(size for _, size in kinds), rng)
+    y = random_factors(
+        job, schedule.init_means[1], schedule.init_std_dev, sum(size for _, size in kinds), rng
+    )
     y[data.n_items :] = 0  # most are seen too seldom to unlearn a random start
+    if job.start:
+        job.start.fill("yj", y[: data.n_items, :f], schedule.fading)
     visits = np.repeat(rows.counts(), implicit.counts())
     penalized["yj"] = y, np.bincount(implicit.columns, visits, len(y)).astype(np.int64)
     time_fields, time_terms = start_time_terms(job, time, penalized) if time else ({}, None)
@@ -81,7 +85,7 @@ def _start(
         return zu[:, :f]
 
     def scorer() -> Scorer:
-        fields = population(core)
+        fields = population(core, data)
         fields |= {"yj": y[: data.n_items, :f], "zu": summed(implicit.values)}
         if feedback:
             fields["yk"] = y[data.n_items :, :f]

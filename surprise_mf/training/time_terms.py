@@ -55,6 +55,8 @@ def start_time_terms(
         times_stepped = visits.get(term, by_slot)
         penalized[term] = terms[term].reshape(len(times_stepped), -1), times_stepped
     fields: dict[str, Any] = terms | {k: terms[k][:, :f] for k in ("factor_drift", "day_factors")}
+    for term in settings.terms if job.start else ():
+        job.start.fill(term, fields[term], keys=keys if term.startswith("day") else None)  # type: ignore[union-attr]
     fields |= {"day_keys": keys, "mean_days": mean_days, "last_days": last_days}
     fields |= {"first_day": first_day, "last_day": last_day, "beta": float(settings.beta)}
     return fields, lambda steps: numeric(job.dtype).TimeTerms(bins, slots, deviations, terms, steps)

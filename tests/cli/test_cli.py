@@ -176,3 +176,28 @@ def test_csv_cells_stay_text_however_the_line_is_split(cell, capsys):
     assert not any(
         piece.lstrip(' "')[:1] in tuple("=+-@") for piece in re.split("[;\t\r]", written)
     )
+
+
+def test_the_model_follows_the_purpose(run):
+    assert "Saved NeighborIALS" in run("fit r.csv -o m")
+    assert "Saved BayesianSVD" in run("fit r.csv -o m --for ratings --set n_epochs=8")
+    assert "Saved BayesianSVD" in run("fit r.csv -o m --start-from m")
+    assert "no rating to predict" in run("fit r.csv -o m --for ratings --rating none", 1)
+
+
+def test_similar_predict_visitors_and_forget(run):
+    run("fit r.csv -m als -o m")
+    model = load("m")
+    found = json.loads(run("similar m =4 =5 -n 3 --titles titles.csv --json"))
+    assert [(row["item"], row["similarity"]) for row in found] == model.similar_items(
+        ["=4", "=5"], 3
+    )
+    found = json.loads(run("recommend m --from =4 =5 --json"))
+    assert [(row["item"], row["score"]) for row in found] == model.recommend_from(["=4", "=5"])
+    Path("pairs.csv").write_text("item,user\n=4,3\n=4,nobody\n")
+    found = json.loads(run("predict m pairs.csv --json"))
+    assert [row["estimate"] for row in found] == [
+        model.predict(u, "=4").est for u in ("3", "nobody")
+    ]
+    run("forget m 3")
+    assert load("m").trainset.n_users == model.trainset.n_users - 1

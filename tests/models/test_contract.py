@@ -232,7 +232,8 @@ def test_progress_bar(kind, split, capsys):
 def test_ranking_models_keep_their_order_in_est(model, split):
     if isinstance(model, RANKING_MODELS):
         predictions = model.test([(3, iid, 0) for iid in split[0]._raw2inner_id_items])
-        predictions.sort(key=lambda prediction: prediction.details["score"])
+        by_score = {prediction.details["score"]: prediction for prediction in predictions}
+        predictions = [by_score[score] for score in sorted(by_score)]
         assert (np.diff([1, *(prediction.est for prediction in predictions), 5]) > 0).all()
     else:
         assert "score" not in model.predict(3, 4).details

@@ -9,7 +9,7 @@ from helpers import ALS_FAMILY, RANKING_MODELS, estimates, quick, rmse, trainset
 from numpy.testing import assert_allclose, assert_array_equal
 from surprise.model_selection import train_test_split
 
-from surprise_mf import ALS, IALS, SVD, RankALS, make_ratings, ranking_metrics
+from surprise_mf import ALS, IALS, SVD, NeighborIALS, RankALS, make_ratings, ranking_metrics
 
 
 def raw_score(model, uid, iid):
@@ -64,9 +64,15 @@ def test_unknown_users_get_popular_items(model, split):
     assert frame["item"].tolist() == [iid for iid, _ in popular + model.recommend(3, 5)]
 
 
-def test_similarity_is_the_cosine(model, split):
+@pytest.mark.factors
+@pytest.mark.filterwarnings("ignore:get_neighbors")
+def test_similarity_is_the_shrunk_cosine(model, split):
     unit = model.qi / np.linalg.norm(model.qi.astype(float), axis=1, keepdims=True)
-    cosines = np.sort(np.delete(unit @ unit[5], 5))[::-1]
+    target = model.qi[5] * (np.arange(6) < model.fitted.scorer.n_learned)
+    counts = split[0].item_counts if not isinstance(model, NeighborIALS) else split[0].item_fans
+    cosines = np.sort(
+        np.delete(unit @ target / np.linalg.norm(target) * counts / (counts + 10), 5)
+    )[::-1]
     similar = model.similar_items(split[0].to_raw_iid(5), 4)
     assert_allclose([value for _, value in similar], cosines[:4], atol=1e-5)
     users = [
@@ -118,8 +124,10 @@ def test_copies_fold_in_independently(model):
 def test_folding_in_two_steps_equals_one(model, split):
     ratings = history(split[0], 5)
     model.fold_in("once", ratings)
-    model.fold_in("twice", [(iid, 1) for iid, _ in ratings[:4]])
-    model.fold_in("twice", dict(ratings))
+    model.fold_in(
+        "twice", ratings[:4] if model.task == "lists" else [(iid, 1) for iid, _ in ratings[:4]]
+    )
+    model.fold_in("twice", dict(ratings[4:] if model.task == "lists" else ratings))
     assert raw_score(model, "twice", 4) == pytest.approx(raw_score(model, "once", 4), abs=1e-4)
 
 
@@ -131,7 +139,8 @@ def test_fold_in_reports_what_it_cannot_use(model):
         ([("nothing", 3)], "none of these"),
         ([], "empty"),
         ([(4, np.nan)], "finite"),
-        ([4, 5], "pairs"),
+        ([(4, 5, 6)], "pairs"),
+        ("45", "list of ids"),
     ):
         with pytest.raises(ValueError, match=cause):
             model.fold_in("other", ratings)
@@ -145,9 +154,10 @@ def test_a_folded_item_resembles_its_twin(kind):
     i = max(trainset.all_items(), key=lambda i: len(trainset.ir[i]) * (len(trainset.ir[i]) < 250))
     raters = [(trainset.to_raw_uid(u), r) for u, r in trainset.ir[i]]
     model.fold_in_item("twin", raters)
+    # With links, a twin's own raters also get the link from the original.
+    users = [uid for uid in range(400) if kind is not NeighborIALS or uid not in dict(raters)]
     old, new = (
-        [raw_score(model, uid, iid) for uid in range(400)]
-        for iid in (trainset.to_raw_iid(i), "twin")
+        [raw_score(model, uid, iid) for uid in users] for iid in (trainset.to_raw_iid(i), "twin")
     )
     assert np.corrcoef(old, new)[0, 1] > 0.9
     assert "twin" not in dict(model.recommend(raters[0][0], 999))

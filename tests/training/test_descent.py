@@ -1,7 +1,6 @@
 """MF, SVD and SVD++ against Surprise and against plain loops."""
 
 import inspect
-import re
 
 import numpy as np
 import pandas as pd
@@ -73,7 +72,16 @@ def plain_descent(ratings, p, q, epochs, rate, reg, decay=1.0, mean=None):
 @pytest.mark.parametrize("n_factors", [1, 9, 40])
 def test_against_a_plain_loop_with_repeated_pairs(kind, n_factors, instruction_set):
     trainset = trainset_of(random_rows(n_factors, 12, 15, 300))
-    model = kind(n_factors, 4, lr_all=0.02, reg_all=0.1, lr_decay=0.8, random_state=3, dtype="f8")
+    model = kind(
+        n_factors,
+        4,
+        lr_all=0.02,
+        reg_all=0.1,
+        lr_decay=0.8,
+        random_state=3,
+        dtype="f8",
+        init_mean=0,
+    )
     model.fit(trainset)
     rng = np.random.RandomState(3)
     p, q = (rng.normal(0, 0.1, (n, n_factors)) for n in (trainset.n_users, trainset.n_items))
@@ -133,20 +141,21 @@ def test_early_stopping(kind, split):
 @pytest.mark.parametrize(("kind", "n_threads"), [(MF, 1), (SVD, 1), (SVD, 2), (SVDpp, 1)])
 def test_divergence_restarts_with_rates_that_hold(kind, n_threads, data):
     trainset = trainset_of([(u, i, 150 * r) for u, i, r, _ in data.raw_ratings], (0, 750))
+    usual = {"lr_all": 0.005, "reg_all": 0.02, "init_mean": 0, "init_std_dev": 0.1}
     with pytest.warns(UserWarning, match="diverged") as caught:
-        model = kind(random_state=0, n_threads=n_threads).fit(trainset)
+        model = kind(random_state=0, n_threads=n_threads, **usual).fit(trainset)
     assert len(caught) == 1
     assert rmse(model, trainset.build_testset()) < 0.9 * np.std(
         [r for *_, r in trainset.all_ratings()]
     )
-    held = {
-        name: float(rate)
-        for name, rate in re.findall(r"(lr_\w+)=([\d.e-]*\d)", str(caught[0].message))
-    }
+    held = {name: rate for name, rate in model.chosen.items() if name.startswith("lr_")}
+    held = {"lr_all": held["lr_pu"]} if kind is MF else held
     assert_allclose(
-        kind(random_state=0, n_threads=n_threads, **held).fit(trainset).qi, model.qi, atol=0.01
+        kind(random_state=0, n_threads=n_threads, **usual | held).fit(trainset).qi,
+        model.qi,
+        atol=0.01,
     )
-    assert model.lr_all == kind().lr_all
+    assert model.lr_all == 0.005
 
 
 @pytest.mark.filterwarnings("ignore:SVD diverged")
@@ -184,7 +193,9 @@ def test_feedback_tells_users_apart():
 
 
 def test_early_stopping_waits_out_a_slow_start(split):
-    model = MF(3, 300, lr_all=0.001, init_std_dev=0.01, early_stopping=True, random_state=0)
+    model = MF(
+        3, 300, lr_all=0.001, init_mean=0, init_std_dev=0.01, early_stopping=True, random_state=0
+    )
     model.fit(split[0])
     assert model.validation_history[3] > 3  # still predicting next to nothing
     assert rmse(model, split[1]) < 1.1 * rmse(SVD(0, 0).fit(split[0]), split[1])
@@ -195,7 +206,7 @@ def test_restarted_models_do_well_on_a_large_scale(kind):
     rows = [(u, i, 40 * r) for u, i, r, _ in make_ratings(drift=0).raw_ratings]
     trainset, testset = train_test_split(stock_dataset(rows, (40, 200)), random_state=0)
     with pytest.warns(UserWarning, match="diverged"):
-        model = kind(random_state=0).fit(trainset)
+        model = kind(random_state=0, lr_all=0.007, reg_all=0.05).fit(trainset)
     assert rmse(model, testset) < rmse(SVD(0).fit(trainset), testset)
 
 

@@ -1,0 +1,40 @@
+"""Reads a request's `candidates` and `exclude`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.ids import UNKNOWN, Ids, id_list
+from ..data.pairs import as_pairs_of_ids, distinct_keys, is_per_user, pair_keys, split_keys
+from ..data.rows import Rows, sort_by_key
+
+
+def _found(name: str, raws: Any, ids: Ids) -> NDArray:
+    found = ids.find_all(raws)
+    if len(found) and found.max() == UNKNOWN:
+        warnings.warn(f"The model knows no item in {name}: {list(raws)[:3]}.", stacklevel=5)
+    return found
+
+
+def shared_items(name: str, raws: Any, ids: Ids) -> NDArray | None:
+    """The ascending inner ids of one list for everyone, or None if the argument is not that."""
+    if raws is None or is_per_user(raws):
+        return None
+    found = _found(name, id_list(name, raws), ids)
+    return distinct_keys(found[found >= 0])
+
+
+def own_items(name: str, per_user: Any, uids: list, ids: Ids) -> Rows | None:
+    """A row of ascending inner ids for each of `uids`, or None if the argument is no such table."""
+    if not is_per_user(per_user):
+        return None
+    users, (owners, iids) = Ids(list(dict.fromkeys(uids))), as_pairs_of_ids(name, per_user)
+    rows, items = users.find_all(owners), _found(name, iids, ids)
+    if len(rows) and rows.max() == UNKNOWN and len(users) > 1:
+        warnings.warn(f"{name} names none of the users that were asked for.", stacklevel=4)
+    rows, items = split_keys(distinct_keys(pair_keys(rows, items)[(rows >= 0) & (items >= 0)]))
+    return Rows(*sort_by_key(rows, len(users), items, np.ones(len(items)))).take(
+        users.find_all(uids)
+    )

@@ -1,0 +1,111 @@
+"""What the trainers of the implicit models share: reading the values, and leaning on popularity."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.rows import Rows
+from ..kernels import sorting
+from ..scoring.calibrated import CalibratedScorer
+from ..scoring.patched import whole
+from .job import Job
+from .trial import Trial
+
+Implicit = TypeVar("Implicit", bound=CalibratedScorer)
+_THIN = 20  # pairs for each user and item. With fewer, factors may do worse than popularity.
+_LEANS = 0.08, 2, 8, 30, 120, 500  # in average histories
+
+
+def observed(job: Job, how: str, pivot: float = 0) -> Rows:
+    """Each user's distinct items, with the "sum" or "mean" of their values less the pivot.
+
+    A value of 0 is unobserved.
+    """
+    rows = job.data.by_user.astype(job.dtype).without_zeros()
+    rows = rows._replace(values=rows.values - job.dtype.type(pivot)) if pivot else rows
+    rows = rows.distinct(job.data.n_items, how).without_zeros()
+    if not len(rows.values):
+        raise ValueError(f"Every value is 0, which {job.name} counts as unobserved. Use 1 instead.")
+    return rows
+
+
+def _sample(values: NDArray) -> NDArray:
+    return values[:: len(values) // 20_000 + 1]
+
+
+def are_ratings(values: NDArray) -> bool:
+    """Whether values are judgements on a scale. Counts and hours instead crowd at their low end."""
+    values = _sample(values)
+    low, high = values.min(), values.max()
+    return bool(len(np.unique(values)) > 2 and np.median(values) - low >= 0.4 * (high - low))
+
+
+def typical_amount(values: NDArray) -> float:
+    """The median size of values that are amounts such as counts, and 0 for any others."""
+    is_constant = values.min() == values.max()
+    return 0.0 if is_constant or are_ratings(values) else float(np.median(np.abs(_sample(values))))
+
+
+def item_support(rows: Rows, n_items: int) -> NDArray:
+    """How many rows have each item."""
+    return np.diff(sorting.count_keys(rows.columns, n_items))
+
+
+def sparseness(rows: Rows, n_items: int) -> float:
+    """The number of possible pairs for each one that is observed."""
+    n_users = np.count_nonzero(rows.counts())
+    return n_users * np.count_nonzero(item_support(rows, n_items)) / len(rows.columns)
+
+
+def widened_if_diverse(job: Job, rows: Rows) -> Job:
+    """Doubles a default rank where the likes spread over many items, and are enough to fill it."""
+    support, count = item_support(rows, job.data.n_items).astype(float), len(rows.columns)
+    is_diverse = count**2 > 8000 * np.square(support).sum() and count > 8 * (
+        rows.n_rows + len(support)
+    )
+    job = replace(job, n_factors=2 * job.n_factors) if is_diverse and job.has_default_rank else job
+    job.choose(n_factors=job.n_factors)
+    return job
+
+
+def with_popularity(scorer: Implicit, job: Job, lean: float, newcomer_lean: float) -> Implicit:
+    """Fills the last factor, which training left at zero. The leans are in average histories."""
+    fans, counts = (
+        job.data.item_fans,
+        job.data.by_user.without_zeros().distinct(job.data.n_items, "last").counts(),
+    )
+    average = counts.sum() / np.count_nonzero(counts)
+    fade = 1 / (1 + (lean > 1) * lean * fans.max() / np.count_nonzero(counts)).item()
+    leans = {"lean": lean * average * fade, "newcomer_lean": newcomer_lean * average * fade}
+    scorer = scorer.faded(fade).changed(
+        per_fan=1 / max(int(fans.sum()), 1), **{k: float(v) for k, v in leans.items()}
+    )
+    whole(scorer.pu)[:, -1], whole(scorer.qi)[:, -1] = scorer.leaning(counts), fans * scorer.per_fan
+    job.choose(popularity=lean)
+    return scorer
+
+
+def is_thin(rows: Rows, n_items: int) -> bool:
+    """Whether there are so few pairs that a model should be checked against popularity."""
+    return len(rows.columns) < _THIN * (rows.n_rows + n_items)
+
+
+def best_lean(trial: Trial, users: NDArray, items: NDArray, scores: NDArray) -> float:
+    """How many average histories' worth of popularity ranks the shortlists best."""
+    data = trial.job.data
+    popularity = data.item_fans[items] / np.count_nonzero(data.by_user.counts())
+    gains = [trial.gain_of_pairs(users, items, scores + lean * popularity) for lean in _LEANS]
+    best = int(np.argmax(gains))
+    # Popularity alone is the safe answer, so the factors must be clearly better than it.
+    return _LEANS[best] if gains[best] > 1.05 * gains[-1] else _LEANS[-1]
+
+
+def chosen_lean(job: Job, rows: Rows, train: Callable[[Job], CalibratedScorer]) -> float:
+    """The lean of the model that is continued or, on thin data, the best one in a short trial."""
+    if job.start and "popularity" in job.start.chosen:
+        return job.start.chosen["popularity"]
+    trial = Trial.of(job, rows) if is_thin(rows, job.data.n_items) else None
+    return best_lean(trial, *trial.shortlists(train(trial.job))) if trial else _LEANS[0]

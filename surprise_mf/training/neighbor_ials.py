@@ -1,0 +1,140 @@
+"""Trains factors and links together, and chooses their balance on held-out likes."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..scoring.confidence import ConfidenceScorer
+from ..scoring.neighbours import PASSES, NeighborScorer
+from ..scoring.patched import whole
+from .calibration import calibrated
+from .ials import NEWCOMER_LEAN, Confidence, boost_for, train_factors
+from .implicit import (
+    are_ratings,
+    best_lean,
+    is_thin,
+    observed,
+    sparseness,
+    widened_if_diverse,
+    with_popularity,
+)
+from .job import Job
+from .links import Neighbourhoods, Penalties
+from .trial import Trial
+
+_MIXES = 0.04, 0.1, 0.2, 0.32, 0.5, 0.8, 1.3, 2.2, 4.0
+
+
+class _Plan(NamedTuple):
+    """One way to set everything that the user left unset."""
+
+    boost: float
+    caution: float
+    penalties: Penalties
+    mix: float
+
+
+def _plans(rows: Rows, n_items: int) -> list[_Plan]:
+    """The plans worth trying at this density, the likeliest first."""
+    boost = boost_for(rows, n_items)
+    by_factors = _Plan(1, 0.4, Penalties(0.75, 20, 1.5, 0.5), 0.5)
+    by_links = _Plan(1, 0.45, Penalties(0.55, 20, 0.7, 1), 0.32)  # one shared user makes no link
+    by_any_link = _Plan(boost, 0.45, Penalties(0.6 * (2 / (1 + boost)) ** 0.5, 20, 0.5, 0), 0.32)
+    if sparseness(rows, n_items) < 100:
+        return [by_factors, by_links]
+    return [by_any_link, by_links] if boost > 3 else [by_links, by_any_link]
+
+
+def _pivot(job: Job) -> float:
+    """For ratings, the point on the scale below which one is no like."""
+    values = job.data.by_user.without_zeros().values
+    if not (len(values) and are_ratings(values)):
+        return 0.0
+    return max(0.0, float(values.min() + 0.3 * (values.max() - values.min())) * (1 + 1e-4))
+
+
+def _joined(factors: ConfidenceScorer, links: tuple, mix: float, **numbers: Any) -> NeighborScorer:
+    """Scales the factors' whole problem, so that their scores are `mix` times what they were."""
+    root = factors.qi.dtype.type(mix**0.5)
+    fields = {name: getattr(factors, name) for name in factors.storage} | numbers
+    fields |= {
+        "pu": whole(factors.pu) * root,
+        "qi": whole(factors.qi) * root,
+        "bases": factors.bases * mix,
+    }
+    fields |= {"reg_all": factors.reg_all * mix, "p0": factors.p0 * mix, "p1": mix}
+    fields |= {"shifts": factors.shifts * mix**1.5, "share": numbers["share"] / (mix or np.inf)}
+    return NeighborScorer(**fields, sources=links[0], weights=links[1])
+
+
+class _Fitter:
+    """Fits plans to one job's likes, which share the work of finding neighbours."""
+
+    def __init__(self, job: Job, settings: Confidence, n_neighbors: int, rows: Rows) -> None:
+        self.job, self.settings, self.rows = job, settings, rows
+        self.neighbourhoods = Neighbourhoods(job, rows.where(rows.values > 0), n_neighbors)
+
+    def fit(self, plan: _Plan, passes: int = PASSES) -> Any:
+        """A function from a mix to the scorer."""
+        settings = replace(self.settings, boost=plan.boost, caution=plan.caution)
+        factors = train_factors(self.job, settings, self.rows)
+        links = self.neighbourhoods.solve(factors, plan.penalties, passes)
+        numbers = plan.penalties._asdict() | {"usual_count": self.neighbourhoods.usual_count}
+        return lambda mix: _joined(factors, links, mix, **{k: float(v) for k, v in numbers.items()})
+
+
+def _best_plan(trial: Trial, fitter: _Fitter, plans: list[_Plan]) -> tuple[_Plan, tuple]:
+    """The best plan and its scored shortlists. Mixes are tried on the lists of a plan's own mix."""
+    results = []
+    for rank, plan in enumerate(plans):
+        rows, items, scores = trial.shortlists(scorer := fitter.fit(plan, PASSES - 1)(plan.mix))
+        of_factors = scorer.scores(trial.users[rows], items)
+        mixed = [scores + (mix / plan.mix - 1) * of_factors for mix in _MIXES]
+        gains = [trial.gain_of_pairs(rows, items, each) for each in mixed]
+        # Neighbouring mixes vote too, which steadies the choice.
+        gains = np.convolve([gains[0], *gains, gains[-1]], [0.25, 0.5, 0.25], "valid").tolist()
+        best = int(np.argmax(gains))
+        results.append(
+            (gains[best] * 0.995**rank, plan._replace(mix=_MIXES[best]), (rows, items, mixed[best]))
+        )
+    return max(results, key=lambda result: result[0])[1:]
+
+
+def train_neighbor_ials(
+    job: Job, settings: Confidence, *, n_neighbors: int, mix: float | None, given: dict[str, float]
+) -> NeighborScorer:
+    """`given` has the fields of Penalties that the user set. With a mix, nothing is held out."""
+    settings = replace(settings, pivot=_pivot(job))
+    rows, lean = observed(job, "sum", settings.pivot), 0.0
+    job = widened_if_diverse(job, rows)
+    plans = [
+        p._replace(penalties=p.penalties._replace(**given)) for p in _plans(rows, job.data.n_items)
+    ]
+    plan = plans[0]
+    if job.start and (before := job.start.chosen).get("plan"):
+        plan, lean = (
+            plans[(before["plan"] - 1) % 2]._replace(mix=before["mix"]),
+            before.get("popularity", 0),
+        )
+    elif mix is None and (trial := Trial.of(job, rows)):
+        fitter = _Fitter(
+            trial.job, settings, n_neighbors, observed(trial.job, "sum", settings.pivot)
+        )
+        plan, shortlists = _best_plan(trial, fitter, plans)
+        lean = best_lean(trial, *shortlists) if is_thin(rows, job.data.n_items) else 0
+        del fitter, trial
+    number = [each.penalties for each in plans].index(plan.penalties) + 1
+    plan = plan if mix is None else plan._replace(mix=float(mix))
+    scorer = _Fitter(job, settings, n_neighbors, rows).fit(plan)(plan.mix)
+    names = "factor_share", "reg_link", "reg_popular", "reg_l1"
+    job.choose(
+        plan=number,
+        mix=plan.mix,
+        like_above=settings.pivot,
+        **dict(zip(names, plan.penalties, strict=True)),
+    )
+    if settings.leaves_a_factor(job):
+        scorer = with_popularity(scorer, job, lean, NEWCOMER_LEAN)
+    return calibrated(scorer, job.data)

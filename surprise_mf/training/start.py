@@ -1,0 +1,50 @@
+"""An earlier model to continue from, matched to the rows of the new trainset."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.dates import SECONDS_PER_DAY
+from ..data.days import find_slots
+from ..data.trainset import ITEMS, USERS, ArrayTrainset
+from ..scoring.fields import Axis
+from ..scoring.patched import whole
+from ..scoring.scorer import Scorer
+
+
+class Start(NamedTuple):
+    """`rows` has, for each new user and each new item, their row in the old scorer or else -1."""
+
+    scorer: Scorer
+    rows: tuple[NDArray, NDArray]
+    chosen: Mapping[str, Any]
+    data: ArrayTrainset
+
+    def known_share(self, side: int, data: ArrayTrainset) -> NDArray:
+        """For each row of `data`, roughly the share of its ratings that the old model had."""
+        old, new = (
+            each.by_user.counts() if side == USERS else each.item_counts
+            for each in (self.data, data)
+        )
+        old = old[self.rows[side]] * (self.rows[side] >= 0)
+        return np.minimum(old, new) / np.maximum(np.maximum(old, new), 1)
+
+    def fill(self, name: str, out: NDArray, scale: float = 1, keys: NDArray | None = None) -> None:
+        """Copies a field's old rows into `out`, where there are any. Days need their `keys`."""
+        old = getattr(self.scorer, name, None)
+        if old is None or old.shape[1:] != out.shape[1:]:
+            return
+        axis = self.scorer.storage[name].axes[0]
+        if keys is None:
+            rows = self.rows[USERS if axis == Axis.USERS else ITEMS]
+        else:
+            old_keys, users = vars(self.scorer)["day_keys"], (keys + 2**31) >> 32
+            if len(old) != len(old_keys) or len(out) != len(keys):
+                return
+            rows = find_slots(
+                old_keys, self.rows[USERS][users], (keys - (users << 32)) * float(SECONDS_PER_DAY)
+            )
+        known = np.flatnonzero(rows >= 0)
+        out[known] = whole(old)[rows[known]] * scale
