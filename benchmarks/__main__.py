@@ -4,10 +4,16 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import paths, scale, shapes, targets
+from . import defaults, paths, scale, shapes, targets, top_n
 
 SECTIONS = {
     "accuracy": targets.accuracy,
+    "rating-defaults": defaults.ratings,
+    "list-defaults": defaults.lists,
+    "lists": top_n.against_tuned_peers,
+    "list-speed": top_n.neighbor_speed,
+    "published": top_n.published,
+    "gowalla": top_n.on_gowalla,
     "surprise": targets.against_surprise,
     "peers": targets.against_peers,
     "serving": targets.serving,
@@ -16,6 +22,7 @@ SECTIONS = {
     "shapes": shapes.every_shape,
     "factors": shapes.every_size,
     "threads": scale.threads,
+    "catalogue": scale.large_catalogue,
     "scale": scale.hundred_million,
 }
 

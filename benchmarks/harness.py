@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 import surprise
-from surprise.model_selection import KFold
+from surprise.model_selection import KFold, PredefinedKFold
 
 import surprise_mf as mf
 from surprise_mf.data.table import as_triples
@@ -24,6 +24,7 @@ from surprise_mf.kernels.cpu import instruction_sets
 
 THREADS = 2
 BOOKS, SMALL, LARGE, HALF = "book_ratings.dat", "ml-100k.data", "ml-1m.tsv", "ml-1m-half.dat"
+HISTORY = "book_history.dat"
 
 
 class Timed(NamedTuple):
@@ -70,6 +71,11 @@ def header(*cells: str) -> None:
 
 def folds(path: Path, count: int = 5, **options: Any) -> list[tuple]:
     return list(islice(KFold(5, random_state=0).split(mf.load_ratings(path, **options)), count))
+
+
+def gowalla(data: Path) -> tuple[ArrayTrainset, list]:
+    files = data / "gowalla/train.txt", data / "gowalla/test.txt"
+    return next(PredefinedKFold().split(mf.load_ratings(files, layout="lists")))
 
 
 def stock_data(path: Path) -> surprise.Dataset:

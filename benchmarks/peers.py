@@ -27,9 +27,13 @@ def score(model: Any, fold: Fold, ranks: bool) -> float:
     return mf.ranking_metrics(model, fold.testset)["ndcg"] if ranks else rmse(model, fold.testset)
 
 
-def _quietly(fit: Callable[[], Any]) -> tuple[float, Any]:
+def quietly(call: Callable[[], Any]) -> Any:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        return best_time(fit)
+        return call()
+
+
+def _quietly(fit: Callable[[], Any]) -> tuple[float, Any]:
+    return quietly(lambda: best_time(fit))
 
 
 def stock(ours: Any, fold: Fold) -> Peer:

@@ -76,6 +76,24 @@ def _top_ten() -> tuple[float, int]:
     return best_time(partial(model.recommend_all, 10)).seconds, _memory("VmHWM") - before
 
 
+def _fit_neighbors(path: Path) -> tuple[float, int]:
+    trainset, start = mf.load_ratings(path, rating=False).build_full_trainset(), time.perf_counter()
+    mf.NeighborIALS(random_state=0).fit(trainset)
+    return time.perf_counter() - start, _memory("VmHWM")
+
+
+def large_catalogue(data: Path) -> None:
+    with TemporaryDirectory() as folder:
+        _write(path := Path(folder, "events.csv"), 400_000, 200_000, 20_000_000)
+        with path.open("a") as file:
+            file.writelines(f"0,{item},1\n" for item in range(100_000))
+        seconds, peak = _in_new_process(_fit_neighbors, path)
+    print(
+        "NeighborIALS on 20 million events, 200,000 items and one user with 100,000: "
+        f"{duration(seconds)}, and {peak / 2**30:.2f} GiB at the peak."
+    )
+
+
 def hundred_million(data: Path) -> None:
     header(
         "ratings",

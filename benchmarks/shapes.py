@@ -15,12 +15,12 @@ SHAPES = {
     "100 items": (100_000, 100, 2_000_000),
     "1M items": (50_000, 1_000_000, 5_000_000),
 }
-RANKING = mf.IALS, mf.IALS1, mf.RankALS
+RANKING = mf.IALS, mf.IALS1, mf.RankALS, mf.NeighborIALS, mf.MostPopular
 
 
 def every_model(n_factors: int, n_epochs: int) -> list[Any]:
     common = {"n_factors": n_factors, "n_epochs": n_epochs, "random_state": 0, "n_threads": THREADS}
-    kinds = mf.MF, mf.SVD, mf.SVDpp, mf.TimeSVDpp, mf.ALS, mf.ALS1, *RANKING
+    kinds = mf.MF, mf.SVD, mf.SVDpp, mf.TimeSVDpp, mf.ALS, mf.ALS1, *RANKING[:3]
     return [
         *(kind(**common) for kind in kinds),
         mf.BayesianSVD(implicit=False, day_bias=False, **common),

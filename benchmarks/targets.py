@@ -135,7 +135,7 @@ def _fits_and_tests(data: Path) -> None:
     theirs = best_time(lambda: surprise.SVD(biased=False, **case).fit(trainset)).seconds
     _versus(
         "`MF`, 3 factors, books",
-        lambda: mf.MF(**case).fit(trainset),
+        lambda: mf.MF(init_mean=0, **case).fit(trainset),
         theirs,
         "20×, MAE 1.4324",
         lambda model: f"MAE {surprise.accuracy.mae(model.test(testset), False):.4f}",
@@ -224,6 +224,8 @@ def serving(data: Path) -> None:
         "median remainder",
     )
     for name, kind in MODELS.items():
+        if kind is mf.MostPopular:
+            continue
         fold, ranks = (ones, True) if kind in RANKING else (rated, False)
         table = fold.table
         refit_time, refit = best_time(partial(kind(random_state=0).fit, fold.trainset()))

@@ -48,7 +48,10 @@ def test_rmse(data_folder, kind, name, count, limit):
         (mf.IALS1, SMALL, 0.42),
         (mf.IALS, LARGE, 0.4),
         (mf.IALS1, LARGE, 0.4),
-        (mf.RankALS, SMALL, 0.39),
+        (mf.RankALS, SMALL, 0.41),
+        (mf.RankALS, LARGE, 0.389),
+        (mf.NeighborIALS, SMALL, 0.452),
+        (mf.NeighborIALS, LARGE, 0.446),
     ],
 )
 def test_ndcg(data_folder, kind, name, floor):
@@ -71,7 +74,9 @@ def test_times_help(data_folder):
 
 def test_mf_on_books(data_folder):
     trainset, testset = train_test_split(mf.load_ratings(data_folder / BOOKS), 0.25, random_state=0)
-    model = mf.MF(n_factors=3, n_epochs=60, lr_all=0.005, reg_all=0.2, random_state=0).fit(trainset)
+    model = mf.MF(
+        n_factors=3, n_epochs=60, init_mean=0, lr_all=0.005, reg_all=0.2, random_state=0
+    ).fit(trainset)
     assert surprise.accuracy.mae(model.test(testset)) == pytest.approx(1.4324, abs=0.001)
 
 
@@ -84,6 +89,17 @@ def test_predictions_equal_surprises(data_folder, model, name):
     for dtype, tolerance in (np.float32, 1e-3), (np.float64, 1e-8):
         ours = estimates(getattr(mf, model)(random_state=0, dtype=dtype).fit(trainset), testset)
         assert np.abs(ours - stock).max() < tolerance
+
+
+def test_related_films_are_well_known_and_share_genres(data_folder):
+    lines = (data_folder / "ml-100k/u.item").read_text("latin-1").splitlines()
+    genres = {line.split("|")[0]: np.array(line.split("|")[5:], int) for line in lines}
+    trainset = mf.load_ratings(data_folder / SMALL).build_full_trainset()
+    counts = dict(zip(trainset.ids[1].raw, trainset.item_counts, strict=True))
+    model = mf.ALS(random_state=0).fit(trainset)
+    pairs = [(i, j) for i in counts if counts[i] >= 100 for j, _ in model.similar_items(i)]
+    assert np.mean([counts[j] <= 5 for _, j in pairs]) < 0.1
+    assert np.mean([genres[i] @ genres[j] > 0 for i, j in pairs]) > 0.6
 
 
 def test_intervals(data_folder):

@@ -38,7 +38,7 @@ def _as_lists(rows: Rows) -> defaultdict:
 class ArrayTrainset(Trainset):
     """Builds Surprise's `ur` and `ir` only for code that asks for them."""
 
-    _DERIVED = ("by_user", "by_item", "item_counts", "item_fans")
+    _DERIVED = ("by_user", "by_item", "item_counts", "item_fans", "item_trust")
 
     def __init__(self, table: Table, rating_scale: tuple[float, float]) -> None:
         self._table = table

@@ -1,5 +1,6 @@
 /* What Cython cannot spell: a vector type, lane shuffles, prefetch and flush-to-zero.
    REAL is float or double. The compiler's flags decide the width of a vector. */
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -119,18 +120,26 @@ static CYTHON_INLINE vec gather(const REAL *row, const int *places) {
 #endif
 }
 
-/* The vector of as many signed bytes as it has lanes. */
-static CYTHON_INLINE vec from_bytes(const signed char *bytes) {
-#if VECTOR_BYTES == 64
-    if (sizeof(REAL) == 4) return (vec)_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)bytes)));
-#elif VECTOR_BYTES == 32
-    if (sizeof(REAL) == 4) return (vec)_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
-#endif
-#if VECTOR_BYTES
-    vec result;
-    for (int k = 0; k < LANES; k++) result[k] = bytes[k];
-    return result;
+/* out[i] = the dot of item i with the user, for 64 items. `codes` has four bytes of each item in
+   turn, then their next four. The user's numbers are within 63, so pairs of products fit 16 bits. */
+static CYTHON_INLINE void byte_dots(const uint8_t *codes, const int8_t *user, ptrdiff_t quads, int32_t *out) {
+#if defined(__AVX2__)
+    __m256i sums[8], ones = _mm256_set1_epi16(1);
+    for (int v = 0; v < 8; v++) sums[v] = _mm256_setzero_si256();
+    for (ptrdiff_t k = 0; k < quads; k++) {
+        int32_t four;
+        memcpy(&four, user + 4 * k, 4);
+        for (int v = 0; v < 8; v++) {
+            __m256i items = _mm256_loadu_si256((const __m256i *)codes + 8 * k + v);
+            __m256i pairs = _mm256_maddubs_epi16(items, _mm256_set1_epi32(four));
+            sums[v] = _mm256_add_epi32(sums[v], _mm256_madd_epi16(pairs, ones));
+        }
+    }
+    for (int v = 0; v < 8; v++) _mm256_storeu_si256((__m256i *)out + v, sums[v]);
 #else
-    return bytes[0];
+    memset(out, 0, 64 * sizeof(int32_t));
+    for (ptrdiff_t k = 0; k < quads; k++, codes += 256, user += 4)
+        for (int i = 0; i < 64; i++)
+            out[i] += codes[4 * i] * user[0] + codes[4 * i + 1] * user[1] + codes[4 * i + 2] * user[2] + codes[4 * i + 3] * user[3];
 #endif
 }

@@ -29,7 +29,9 @@ cdef class Catalogue:
     ):
         self.vectors, self.candidates = Vectors(vectors), candidates
         self.dim, self.links, self.by_cosine = self.vectors.dim, links, by_cosine
-        check_items(self.candidates, self.vectors.n_rows)
+        cdef size last = self.candidates.shape[0] - 1
+        if last >= 0 and (self.candidates[0] < 0 or self.candidates[last] >= self.vectors.n_rows):
+            raise ValueError("qi does not have one row per item")
         if links is not None and links.n_items != self.vectors.n_rows:
             raise ValueError("qi does not have one row per item")
         if self.candidates.shape[0] == self.vectors.n_rows and sketch is not None:
@@ -88,40 +90,31 @@ cdef class Catalogue:
         self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
     ) noexcept nogil:
         """Scores exactly only those items whose sketch could reach the shortlist."""
-        cdef size k, first, item, entry
-        cdef real slack = 0, reach, bound = -INFINITY
-        cdef vec dots[STRIP]
-        cdef vec ceiling
-        cdef const real* biases = &self.biases[0]
+        cdef size first, item, entry, count = self.sketch.n_rows
+        cdef real reach, bound = -INFINITY
         cdef uint64_t reaching
-        for k in range(self.dim):
-            slack += 0.51 * fabs(user[k])
+        cdef Probe probe
+        if self.dim > MAX_FACTORS or not make_probe(&probe, user, self.dim):
+            self.scan(user, level, hidden, bit, heap)
+            return
         for entry in range(1, self.vectors.length + 1):
             item = self.vectors.written[entry]
             if self.vectors.entry(item) == entry and not hidden[item] & bit:
                 offer(heap, item, self.score(item, user, level))
-        for first from 0 <= first < self.sketch.n_rows by STRIP * LANES:
-            self.sketch.dots(first, user, dots)
-            for k in range(STRIP):
-                item = first + k * LANES
-                if item + LANES > self.sketch.n_rows:
-                    reaching = (<uint64_t>1 << max(self.sketch.n_rows - item, 0)) - 1
-                else:
-                    ceiling = dots[k] + splat(slack)
-                    if self.by_cosine:
-                        ceiling *= self.sketch.unit_steps[item // LANES]
-                        ceiling *= (<const vec*>(biases + item))[0]
-                    else:
-                        ceiling *= self.sketch.steps[item // LANES]
-                        ceiling += (<const vec*>(biases + item))[0]
-                    reaching = lanes_reaching(ceiling, bound)
-                while reaching:
-                    item = first + k * LANES + lowest_bit(reaching)
-                    reaching &= reaching - 1
-                    if not (hidden[item] & bit or self.vectors.entry(item)):
-                        offer(heap, item, self.score(item, user, level))
-                        reach = heap.scores[0] - level
-                        bound = reach - 8 * rounding() * (fabs(reach) + fabs(level))
+        for first from 0 <= first < count by STRIP:
+            if first + STRIP > count:
+                reaching = (<uint64_t>1 << count - first) - 1
+            else:
+                reaching = self.sketch.reaching(
+                    &probe, first, &self.biases[0], self.by_cosine, bound
+                )
+            while reaching:
+                item = first + lowest_bit(reaching)
+                reaching &= reaching - 1
+                if not (hidden[item] & bit or self.vectors.entry(item)):
+                    offer(heap, item, self.score(item, user, level))
+                    reach = heap.scores[0] - level
+                    bound = reach - 8 * rounding() * (fabs(reach) + fabs(level))
 
     cdef void screen(
         self, const real* users, const double* levels, size count, const uint64_t* hidden,

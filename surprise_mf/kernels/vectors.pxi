@@ -1,7 +1,7 @@
 # Dense building blocks.
 
 from libc.math cimport INFINITY, fabs, pow, sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -12,7 +12,7 @@ cdef extern from "simd.h" nogil:
     enum: LANES
     vec splat(real value)
     vec gather(const real* row, const int* places)
-    vec from_bytes(const signed char* bytes)
+    void byte_dots(const uint8_t* codes, const int8_t* user, Py_ssize_t quads, int32_t* out)
     real lane_sum(vec v)
     void lane_sums(vec a, vec b, vec c, vec d, real* out)
     uint64_t lanes_reaching(vec v, real bound)

@@ -34,6 +34,15 @@ def unit_rows(vectors: NDArray) -> NDArray:
     return vectors / (lengths + (lengths == 0))
 
 
+def _trust(fitted: Fitted) -> NDArray:
+    """What each item's cosines are multiplied by. The trainset keeps it, as it does its counts."""
+    known_so_far = vars(fitted.data).setdefault("item_trust", {})
+    if (key := (fitted.scorer.implicit, fitted.scorer.qi.dtype)) not in known_so_far:
+        counts = fitted.popularity.astype(key[1])
+        known_so_far[key] = counts / (counts + _DOUBT)
+    return known_so_far[key]
+
+
 def neighbours(
     fitted: Fitted,
     side: int,
@@ -51,8 +60,7 @@ def neighbours(
     if side == ITEMS:
         # An item's last factor, if it is its popularity, is too small to turn its vector.
         vectors, sketch = scorer.qi, scorer.sketch.of(original_of(scorer.qi))
-        counts = fitted.popularity.astype(vectors.dtype)
-        weights, own = counts / (counts + _DOUBT), vectors[rows]
+        weights, own = _trust(fitted), vectors[rows]
         own[:, f:] = 0
     else:
         vectors, sketch = scorer.user_terms(all_rows(count))[0][:, :f], None

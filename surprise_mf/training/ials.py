@@ -52,7 +52,7 @@ def boost_for(rows: Rows, n_items: int) -> float:
 def train_ials(job: Job, settings: Confidence) -> ConfidenceScorer:
     """Trains the factors and, by default, adds as much popularity as the data calls for."""
     rows = observed(job, "sum")
-    job = widened_if_diverse(job, rows)
+    job = widened_if_diverse(job, rows, 128)
     scorer = train_factors(job, settings, rows)
     if settings.leaves_a_factor(job):
         lean = chosen_lean(

@@ -60,13 +60,13 @@ def sparseness(rows: Rows, n_items: int) -> float:
     return n_users * np.count_nonzero(item_support(rows, n_items)) / len(rows.columns)
 
 
-def widened_if_diverse(job: Job, rows: Rows) -> Job:
-    """Doubles a default rank where the likes spread over many items, and are enough to fill it."""
+def widened_if_diverse(job: Job, rows: Rows, n_factors: int) -> Job:
+    """Raises a default rank where the likes spread over many items, and are enough to fill it."""
     support, count = item_support(rows, job.data.n_items).astype(float), len(rows.columns)
     is_diverse = count**2 > 8000 * np.square(support).sum() and count > 8 * (
         rows.n_rows + len(support)
     )
-    job = replace(job, n_factors=2 * job.n_factors) if is_diverse and job.has_default_rank else job
+    job = replace(job, n_factors=n_factors) if is_diverse and job.has_default_rank else job
     job.choose(n_factors=job.n_factors)
     return job
 

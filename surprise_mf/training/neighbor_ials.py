@@ -95,6 +95,7 @@ def _best_plan(trial: Trial, fitter: _Fitter, plans: list[_Plan]) -> tuple[_Plan
         gains = [trial.gain_of_pairs(rows, items, each) for each in mixed]
         # Neighbouring mixes vote too, which steadies the choice.
         gains = np.convolve([gains[0], *gains, gains[-1]], [0.25, 0.5, 0.25], "valid").tolist()
+        gains[_MIXES.index(plan.mix)] *= 1.005  # a near tie goes to the usual mix
         best = int(np.argmax(gains))
         results.append(
             (gains[best] * 0.995**rank, plan._replace(mix=_MIXES[best]), (rows, items, mixed[best]))
@@ -108,7 +109,7 @@ def train_neighbor_ials(
     """`given` has the fields of Penalties that the user set. With a mix, nothing is held out."""
     settings = replace(settings, pivot=_pivot(job))
     rows, lean = observed(job, "sum", settings.pivot), 0.0
-    job = widened_if_diverse(job, rows)
+    job = widened_if_diverse(job, rows, 128)
     plans = [
         p._replace(penalties=p.penalties._replace(**given)) for p in _plans(rows, job.data.n_items)
     ]

@@ -29,7 +29,7 @@ def train_rank_als(
 ) -> PairwiseScorer:
     """Item weights are support^power. None asks for the defaults that suit any data."""
     ratings = observed(job, "mean")
-    job = widened_if_diverse(job, ratings)
+    job = widened_if_diverse(job, ratings, 80)
     leans = power is None and job.n_factors > 1 and job.n_epochs > 0
 
     def train(job: Job, ratings: Rows) -> PairwiseScorer:

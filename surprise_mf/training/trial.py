@@ -16,7 +16,6 @@ from .job import Job
 
 _USERS, _SHARE, _FEWEST = 1536, 0.2, 200  # sampled users, their share held out, and the least likes
 _LENGTH = 30  # of the lists. Longer ones than users see make the measure steadier.
-_EPOCHS = 3
 
 
 @dataclass
@@ -32,7 +31,11 @@ class Trial:
         """Holds out some of the pairs above 0 in `rows`, or gives None if there are too few."""
         data, rng = job.data, np.random.default_rng(get_rng(job.random_state).randint(2**31))
         counts = rows.counts()
-        users = np.sort(rng.permutation(np.flatnonzero(counts > 1))[:_USERS]).astype(np.intc)
+        users = np.sort(
+            rng.permutation(np.flatnonzero(counts > 1))[
+                : max(_USERS, min(data.n_users // 5, 4 * _USERS))
+            ]
+        ).astype(np.intc)
         own = rows.take(users)
         is_held = (rng.random(len(own.values)) < _SHARE) & (own.values > 0)
         # A user must keep something to be known by.
@@ -48,7 +51,10 @@ class Trial:
         kept = ~is_tested[owners]
         kept[~kept] = ~among(pair_keys(owners[~kept], everything.columns[~kept]), held)
         rest = ArrayTrainset.from_rows(data.ids, everything.where(kept), data.rating_scale)
-        brief = replace(job.aside(rest), n_epochs=min(job.n_epochs, _EPOCHS))
+        # Large and sparse data gets a high confidence, under which the factors settle slowly.
+        is_slow = 2e5 < data.n_ratings < data.n_users * data.n_items / 500
+        n_epochs = 6 if is_slow else 3
+        brief = replace(job.aside(rest), n_epochs=min(job.n_epochs, n_epochs))
         return cls(brief, tested, distinct_keys(pair_keys(places, own.columns[is_held])))
 
     def lists(self, scorer: Scorer, length: int = _LENGTH) -> NDArray:
