@@ -201,11 +201,9 @@ def serving(data: Path) -> None:
     if find_spec("implicit"):
         header("call", "ours", "implicit", "ratio", "with AVX2", "target", "")
         model = mf.IALS(64, n_threads=THREADS).fit(ones.trainset())
-        peer, seen, uids = (
-            peers.implicit(model, ones).model,
-            ones.matrix,
-            ones.table.user_ids.raw[:500],
-        )
+        peer = peers.implicit(model, ones).model
+        seen = ones.matrix
+        uids = ones.table.user_ids.raw[:500]
         theirs = best_time(lambda: peer.recommend(np.arange(seen.shape[0]), seen)).seconds
         _versus("`recommend_all(10)`", model.recommend_all, theirs, "2×")
         rows = [seen[u] for u in range(500)]

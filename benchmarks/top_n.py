@@ -38,6 +38,23 @@ def _test_matrix(fold: Fold) -> scipy.sparse.csr_matrix:
     return scipy.sparse.csr_matrix((np.ones(known.sum()), (users[known], items[known])), shape)
 
 
+class _Ease:
+    """EASE (Steck 2019), by inverting the smaller of the user and the item matrix."""
+
+    def __init__(self, matrix: scipy.sparse.csr_matrix, reg: float) -> None:
+        self.likes, self.reg = matrix.toarray().astype(np.float32), reg
+
+    def learn(self) -> "_Ease":
+        x = self.likes if len(self.likes) < self.likes.shape[1] else self.likes.T
+        solved = np.linalg.inv(x @ x.T + self.reg * np.eye(len(x), dtype=np.float32)) @ x
+        solved = solved if x is self.likes else solved.T
+        self.scores = self.likes - self.reg * solved / (1 - (self.likes * solved).sum(axis=0))
+        return self
+
+    def get_score_remove_seen(self, users: np.ndarray) -> np.ndarray:
+        return np.where(self.likes[users] > 0, -np.inf, self.scores[users])
+
+
 def _ndcg_of_peer(peer: Any, fold: Fold) -> float:
     truth = _test_matrix(fold)
     counts, discounts, gains = np.diff(truth.indptr), 1 / np.log2(np.arange(10) + 2), []
@@ -73,7 +90,7 @@ def against_tuned_peers(data: Path) -> None:
             [{"beta": b, "top_k": k} for b in (0.2, 0.4, 0.6) for k in (50, 300)],
         ),
         "SLIM": (irspack.SLIMRecommender, [{"alpha": a} for a in (0.01, 0.03, 0.1)]),
-        "EASE": (irspack.DenseSLIMRecommender, [{"reg": r} for r in (100, 400, 1200)]),
+        "EASE": (_Ease, [{"reg": r} for r in (100, 400, 1200)]),
     }
     header("NDCG@10", "MostPopular", "IALS", "NeighborIALS", *grids)
     for name in SMALL, LARGE, BOOKS, HISTORY:

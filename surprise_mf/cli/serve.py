@@ -85,10 +85,8 @@ def similar(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Prints an estimate for each pair in a file, in the file's order."""
-    model, options = (
-        load(arguments.model),
-        {name: getattr(arguments, name) for name in PAIR_OPTIONS},
-    )
+    model = load(arguments.model)
+    options = {name: getattr(arguments, name) for name in PAIR_OPTIONS}
     data = load_ratings(arguments.file, rating=False, timestamp=False, **options)
     say(
         f"Read {arguments.file}: {data.columns.replace('; every rating is 1', '')}",

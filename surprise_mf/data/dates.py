@@ -121,10 +121,8 @@ class TimeParser:
             return values[np.asarray(column.indices)].T
 
         a, b, c = (converted(name, _part) for name in "abc")
-        clock, (half, shift, late_year) = (
-            converted("clock", _clock_seconds),
-            converted("rest", _rest),
-        )
+        clock = converted("clock", _clock_seconds)
+        (half, shift, late_year) = converted("rest", _rest)
         clock = np.where(half < 0, clock, clock % 43200 + half * 43200)
         c[0] = np.where(np.isnan(late_year), c[0], late_year)
         has_dashes = compute.any(compute.match_substring_regex(text, r"^\d\d-\d\d-\d\d\b")).as_py()

@@ -159,10 +159,8 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
     n_targets, per_user, overall = np.bincount(split_keys(targets)[0]), {}, {}
     for k in protocol.cutoffs:
         for name, values in _measures(hits[:, :k], n_targets, k).items():
-            per_user[protocol.key(name, k)], overall[protocol.key(name, k)] = (
-                values,
-                float(values.mean()),
-            )
+            per_user[protocol.key(name, k)] = values
+            overall[protocol.key(name, k)] = float(values.mean())
         shown = np.bincount(lists[:, :k].ravel() + 1, minlength=len(item_ids) + 1)[1:]
         overall[protocol.key("coverage", k)] = float(np.mean(shown > 0))
     counts = {"n_users": len(uids), "n_unknown_users": int((has_target & ~is_known).sum())}

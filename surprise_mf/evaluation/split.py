@@ -121,10 +121,8 @@ class LeaveLastOut(Splitter):
 
     def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
         order, counts = np.lexsort((self._times(table), table.users)), np.bincount(table.users)
-        from_end, is_test = (
-            np.repeat(counts.cumsum(), counts) - np.arange(len(order)),
-            np.empty(len(order), bool),
-        )
+        from_end = np.repeat(counts.cumsum(), counts) - np.arange(len(order))
+        is_test = np.empty(len(order), bool)
         is_test[order] = (from_end <= self.n) & np.repeat(counts > self.n, counts)
         if not is_test.any():
             raise ValueError(f"No user has more than {self.n} event(s), so none can be left out.")

@@ -144,10 +144,8 @@ class Dialect:
             try:
                 # An open quote would swallow the blank line that is added to quoted text.
                 extra = b"\r\n" * (b'"' in data)
-                table, lines = (
-                    self._read(data + extra, wanted),
-                    range(first, first + count + bool(extra)),
-                )
+                table = self._read(data + extra, wanted)
+                lines = range(first, first + count + bool(extra))
             except pa.ArrowInvalid:
                 table = None
             if table is None or len(table) != len(lines):

@@ -64,12 +64,9 @@ class Options:
     @property
     def markers(self) -> list:
         """`missing`, as a list."""
-        missing = self["missing"]
-        return (
-            list(missing)
-            if isinstance(missing, list | tuple | set)
-            else [missing][missing is None :]
-        )
+        if isinstance(missing := self["missing"], list | tuple | set):
+            return list(missing)
+        return [] if missing is None else [missing]
 
     def damaged(self, place: Any, problem: str, unit: str = "line") -> None:
         """Raises for a row that cannot be read, unless such rows are to be skipped."""

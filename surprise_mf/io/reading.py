@@ -9,6 +9,7 @@ import numpy as np
 
 from ..data.table import Table
 from . import layouts, sources
+from .grid import from_grid
 from .options import ROLES, Options
 from .roles import assign_roles, looks_like_grid, named_roles
 from .sheet import Sheet, describe, to_table
@@ -53,7 +54,7 @@ def _convert(sheet: Sheet, options: Options, name: str) -> tuple[Table, str]:
     if layout in ("lists", "blocks") and not (sheet.sep or sheet.described):
         raise ValueError(f"layout={layout!r} is for delimited text files.")
     if layout in ("grid", "blocks") and not sheet.described:
-        sheet = (layouts.from_grid if layout == "grid" else layouts.from_blocks)(sheet, options)
+        sheet = (from_grid if layout == "grid" else layouts.from_blocks)(sheet, options)
     if sheet.described:
         roles = {r: k for k, r in enumerate(sheet.names or ()) if k < 2 or choices[r] is not False}
     else:

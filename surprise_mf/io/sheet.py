@@ -35,6 +35,14 @@ class Sheet:
     described: str = ""  # where the roles came from, if not from `names`
 
 
+def as_text(values: Any) -> list[str]:
+    """Python values as the cells of a file, with a missing one empty."""
+    return [
+        "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
+        for value in values
+    ]
+
+
 def _extended(array: NDArray | None, more: NDArray) -> NDArray:
     """Grows in place where it can. Joining parts at the end would need the memory twice."""
     if array is None:
@@ -105,10 +113,8 @@ def to_table(sheet: Sheet, roles: dict[str, int], options: Options) -> Table:
         raise ValueError("there are no rows with a rating.")
     ids = []
     for role in distinct:
-        found, labels = (
-            join_ids(arrays[role], distinct[role], is_text),
-            sheet.labels.get(roles[role]),
-        )
+        found = join_ids(arrays[role], distinct[role], is_text)
+        labels = sheet.labels.get(roles[role])
         ids.append(found if labels is None else Ids([labels[code] for code in found.raw]))
     pa.default_memory_pool().release_unused()
     values = arrays["rating"] if "rating" in roles else np.ones(len(arrays["user"]), np.float32)

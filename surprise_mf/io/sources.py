@@ -1,33 +1,25 @@
 """Brings each kind of source into a Sheet."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ..limits import MAX_LINE_LENGTH
 from . import layouts
 from .delimited import SPACES, Dialect
+from .json_lines import from_json_lines
 from .options import Options
 from .preamble import guess_separator, pads_quotes, read_preamble, unquoted
 from .roles import has_digit, named_roles
-from .sheet import Block, Sheet
+from .sheet import Block, Sheet, as_text
 from .text import Text, first_lines
 
 _SAMPLE = 300  # rows
-
-
-def _as_text(values: Any) -> list[str]:
-    return [
-        "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
-        for value in values
-    ]
 
 
 def _plain(column: Any) -> pa.ChunkedArray:
@@ -59,11 +51,11 @@ def from_frame(frame: Any, options: Options) -> Sheet:
                 sheet.labels[k] = labels.tolist()
                 columns.append(_plain(pa.array(codes, mask=codes < 0)))
             else:
-                columns.append(_plain(pa.array(_as_text(column), pa.string())))
+                columns.append(_plain(pa.array(as_text(column), pa.string())))
         yield columns, frame.index
 
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
-    sample = [_as_text(frame.iloc[:_SAMPLE, k].tolist()) for k in range(frame.shape[1])]
+    sample = [as_text(frame.iloc[:_SAMPLE, k].tolist()) for k in range(frame.shape[1])]
     sheet = Sheet(None if is_numbered else list(frame.columns), sample, read)
     if options["layout"] == "grid" or (frame.index.dtype.kind == "O" and not named_roles(frame)):
         sheet.row_labels = frame.index.tolist()
@@ -84,7 +76,7 @@ def from_arrow(source: Any) -> Sheet:
 
     def sampled(column: pa.ChunkedArray) -> list[str]:
         try:
-            return _as_text(column.cast(pa.string()).to_pylist())
+            return as_text(column.cast(pa.string()).to_pylist())
         except pa.ArrowException:  # a list, an image or the like, which can have no role
             return [""] * len(column)
 
@@ -101,67 +93,6 @@ def from_arrow(source: Any) -> Sheet:
                 done, batches = done + count, []
 
     return Sheet(names, list(map(sampled, head.columns)), read)
-
-
-def _from_json_lines(lines: list[str], blocks: Iterator[str], options: Options) -> Sheet:
-    from pyarrow.json import ParseOptions, read_json
-
-    def parsed(line: str) -> dict:
-        try:
-            return row if isinstance(row := json.loads(line), dict) else {}
-        except (ValueError, RecursionError):
-            return {}
-
-    rows = list(filter(None, map(parsed, lines)))
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    cells = [[row.get(name) for row in rows] for name in names]
-
-    def kind(values: list) -> pa.DataType:
-        found = {type(value) for value in values} - {type(None)}
-        kinds = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}
-        return (
-            pa.string()
-            if str in found
-            else kinds.get(float if float in found else next(iter(found), str), pa.string())
-        )
-
-    def read(wanted: list[int]) -> Iterator[Block]:
-        kinds = {names[k]: kind(cells[k]) for k in wanted}
-        kinds |= {
-            names[k]: pa.float64()
-            for k in wanted
-            if k not in sheet.id_columns and kinds[names[k]] == pa.int64()
-        }
-        parsing = ParseOptions(explicit_schema=pa.schema(kinds), unexpected_field_behavior="ignore")
-
-        def table_of(lines: list[str], first: int) -> Iterator[tuple[pa.Table, list[int]]]:
-            """Halves what Arrow refuses, until single lines are to blame."""
-            numbers = [k for k, line in enumerate(lines, first) if line and not line.isspace()]
-            try:
-                table = read_json(pa.py_buffer("\n".join(lines).encode()), parse_options=parsing)
-                if len(table) != len(numbers):
-                    raise pa.ArrowInvalid("there is not one object on each line")
-                yield table, numbers
-            except pa.ArrowInvalid as error:
-                if len(lines) > 1 and numbers:
-                    half = len(lines) // 2
-                    yield from table_of(lines[:half], first)
-                    yield from table_of(lines[half:], first + half)
-                elif numbers:
-                    options.damaged(first, f" is not JSON like the other lines ({error})")
-
-        first = 1 + (options["skip_lines"] or 0)
-        for block in blocks:
-            lines = block.split("\n")[:-1]
-            if parts := list(table_of(lines, first)):
-                tables, numbers = zip(*parts, strict=True)
-                yield pa.concat_tables(tables).columns, np.concatenate(numbers)
-            first += len(lines)
-
-    if not rows:
-        raise ValueError("JSON must have one object on each line. Read other JSON with pandas.")
-    sheet = Sheet(names, list(map(_as_text, cells)), read, "line")
-    return sheet
 
 
 def _skipped(blocks: Iterator[str], count: int) -> Iterator[str]:
@@ -197,7 +128,7 @@ def from_text(text: Text, options: Options) -> Sheet:
 
         return layouts.from_matrix(mmread(io.BytesIO("".join(blocks).encode())), options)
     if re.match(r'(\[\s*)?\{\s*"', start):
-        return _from_json_lines(lines, blocks, options)
+        return from_json_lines(lines, blocks, options)
     headings = [line for line in top if re.fullmatch(r"[^\s,;:]+:\s*", line)]
     if not layout and (len(headings) > 1 or any(line[0].isdigit() for line in headings)):
         raise ValueError(

@@ -86,17 +86,13 @@ class DescentModel(Model):
     def _given(self) -> set[str]:
         """The rates, penalties and starting values that the user set, or that inherit one."""
         names = [k for k in self.__dataclass_fields__ if k.startswith(("lr_", "reg_", "init_"))]
-        given = {k for k in names if not isinstance(getattr(self, k), Implied | None)} - {
-            "lr_decay"
-        }
+        given = {name for name in names if not isinstance(getattr(self, name), Implied | None)}
         for kind in {"lr", "reg"} & {name.removesuffix("_all") for name in given}:
             terms = (f"{kind}_{term}" for term in ("bu", "bi", "pu", "qi", "yj"))
             given |= {k for k in terms if isinstance(getattr(self, k, None), Inherited | None)}
-        return given
+        return given - {"lr_decay"}
 
-    def _plan(self, job: Job, *further_terms: str, is_drop_in: bool) -> tuple[Job, Schedule]:
-        """The ratings to train on and the schedule, with unset values fitted to the ratings."""
-
+    def _nominal_schedule(self, further_terms: tuple[str, ...]) -> Schedule:
         def setting(kind: str, term: str) -> float:
             value = getattr(self, f"{kind}_{term}", None)
             return float(getattr(self, f"{kind}_all") if value is None else value)
@@ -105,16 +101,20 @@ class DescentModel(Model):
         rates, penalties = ({t: setting(kind, t) for t in terms} for kind in ("lr", "reg"))
         start = (float(self.init_mean),) * 2, float(self.init_std_dev)
         stopping: tuple = self.tol, self.early_stopping, self.validation_fraction, self.patience
-        schedule, given = (
-            Schedule(rates, penalties, *start, self.lr_decay, *stopping),
-            self._given(),
-        )
-        is_tuned, is_usual = any(not k.startswith("init") for k in given), has_usual_scale(job.data)
-        if is_tuned and (is_drop_in or is_usual) or (is_drop_in and is_usual and not job.feedback):
+        return Schedule(rates, penalties, *start, self.lr_decay, *stopping)
+
+    def _plan(self, job: Job, *further_terms: str, is_drop_in: bool) -> tuple[Job, Schedule]:
+        """The ratings to train on and the schedule, with unset values fitted to the ratings."""
+        schedule, given = self._nominal_schedule(further_terms), self._given()
+        is_tuned = any(name.startswith(("lr_", "reg_")) for name in given)
+        is_usual = has_usual_scale(job.data)
+        is_surprises = is_drop_in and (is_tuned or (is_usual and not job.feedback))
+        if is_surprises or (is_tuned and is_usual):
             return job, schedule
         job = job if is_tuned else job.without_repeats()
         schedule = scaled(job, schedule, given)
-        has_own_penalty = any(name.startswith("reg") for name in given)
-        return job, with_row_penalties(job, schedule) if (
-            self.biased or not is_drop_in
-        ) and not has_own_penalty else schedule
+        # SVD without biases starts from zero, where a fixed penalty would hold its factors.
+        starts_at_zero = is_drop_in and not self.biased
+        if starts_at_zero or any(name.startswith("reg_") for name in given):
+            return job, schedule
+        return job, with_row_penalties(job, schedule)

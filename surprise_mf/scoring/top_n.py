@@ -112,10 +112,8 @@ class TopN:
         `rows_for(places)` gives the histories, and what to leave out, for some places in `users`.
         """
         items, scores = np.full((len(users), self.n), -1, np.intc), np.empty((len(users), self.n))
-        periods, catalogue = (
-            self.scorer.periods(users, self._times(users)),
-            self._catalogue(None, len(users) > 8),
-        )
+        periods = self.scorer.periods(users, self._times(users))
+        catalogue = self._catalogue(None, len(users) > 8)
         step = 512 if len(self.candidates) < 2**17 and len(users) > 4096 else 128
 
         def rank(part: NDArray) -> None:

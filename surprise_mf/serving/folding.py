@@ -82,16 +82,12 @@ def fold_in(fitted: Fitted, side: int, raw: Hashable, entries: list) -> tuple[Fi
             f"Left out {len(unknown)} {kind}(s) that the model has never seen: {unknown[:10]}."
         )
         warnings.warn(message, stacklevel=4)
-    row, data = (
-        fitted.data.ids[side].find(raw),
-        with_ratings(fitted.data, side, raw, changes, adds=scorer.implicit),
-    )
+    row = fitted.data.ids[side].find(raw)
+    data = with_ratings(fitted.data, side, raw, changes, adds=scorer.implicit)
     if data is fitted.data:
         return fitted, unknown
-    grown, place = (
-        Fitted(scorer, data, data, fitted.feedback, fitted.report),
-        len(fitted.data.ids[side]) if row < 0 else row,
-    )
+    grown = Fitted(scorer, data, data, fitted.feedback, fitted.report)
+    place = len(fitted.data.ids[side]) if row < 0 else row
     state = _embedded(grown, side, row, *grown.history(side, place))
     if row >= 0 and not scorer.additive:
         # Training did not solve this problem, so the row moves only by what the new ratings change.

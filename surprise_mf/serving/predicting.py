@@ -55,10 +55,8 @@ def many(
     fitted: Fitted, uids: Any, iids: Any, clip: bool, timestamp: Any, n_threads: int | None
 ) -> NDArray:
     """The estimate for each pair of a user and an item in the same place."""
-    columns, time = (
-        (id_column_of("users", uids), id_column_of("items", iids)),
-        to_seconds(timestamp),
-    )
+    columns = (id_column_of("users", uids), id_column_of("items", iids))
+    time = to_seconds(timestamp)
     if len(columns[USERS]) != len(columns[1]):
         raise ValueError(f"There are {len(columns[USERS]):,} users but {len(columns[1]):,} items.")
     result = np.empty(len(columns[USERS]))

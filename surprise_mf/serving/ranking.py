@@ -58,12 +58,10 @@ class Offer:
         check_count("n", n)
         fitted.check_rows()
         self.fitted, self.ids, self.include_seen = fitted, fitted.data.ids, include_seen
-        self.candidates, self.exclude, self.n, self.time = (
-            candidates,
-            exclude,
-            n,
-            to_seconds(timestamp),
-        )
+        self.candidates = candidates
+        self.exclude = exclude
+        self.n = n
+        self.time = to_seconds(timestamp)
         self.items = shared_items("candidates", candidates, self.ids[ITEMS])
         excluded = shared_items("exclude", exclude, self.ids[ITEMS])
         self.excluded = NOTHING if excluded is None else excluded
@@ -96,10 +94,8 @@ class Offer:
         self, users: NDArray, n_threads: int | None, uids: list
     ) -> tuple[NDArray, NDArray]:
         """A row of inner items and a row of scores for each inner user. Short rows end in -1."""
-        fitted, allowed = (
-            self.fitted,
-            all_rows(len(self.ids[ITEMS])) if self.items is None else self.items,
-        )
+        fitted = self.fitted
+        allowed = all_rows(len(self.ids[ITEMS])) if self.items is None else self.items
         allowed, is_known = allowed[~among(allowed, self.excluded)], users >= 0
         own_excluded = own_items("exclude", self.exclude, uids, self.ids[ITEMS])
 

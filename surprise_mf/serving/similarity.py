@@ -36,7 +36,7 @@ def unit_rows(vectors: NDArray) -> NDArray:
 
 def _trust(fitted: Fitted) -> NDArray:
     """What each item's cosines are multiplied by. The trainset keeps it, as it does its counts."""
-    known_so_far = vars(fitted.data).setdefault("item_trust", {})
+    known_so_far = fitted.data.__dict__.setdefault("item_trust", {})
     if (key := (fitted.scorer.implicit, fitted.scorer.qi.dtype)) not in known_so_far:
         counts = fitted.popularity.astype(key[1])
         known_so_far[key] = counts / (counts + _DOUBT)
@@ -93,10 +93,8 @@ def similar_items(fitted: Fitted, seeds: Any, n: int, candidates: Any, exclude: 
     rows = [known(fitted, ITEMS, raw) for raw in ([seeds] if is_one else id_list("iid", seeds))]
     if not rows or is_per_user(candidates) or is_per_user(exclude):
         raise ValueError("Give at least one item, and give candidates and exclude as lists of ids.")
-    allowed, excluded = (
-        shared_items("candidates", candidates, ids),
-        shared_items("exclude", exclude, ids),
-    )
+    allowed = shared_items("candidates", candidates, ids)
+    excluded = shared_items("exclude", exclude, ids)
     return as_pairs(
         ids, *neighbours(fitted, ITEMS, rows, n, allowed, NOTHING if excluded is None else excluded)
     )

@@ -47,10 +47,8 @@ def _lighter_if_better(job: Job, biased: bool, usual: float, penalties: dict[str
     def error(reg_row: float) -> float:
         total = 0.0
         for k in tested:
-            trial, held = (
-                job.aside(ArrayTrainset(table.select(folds != k), scale)),
-                table.select(folds == k),
-            )
+            trial = job.aside(ArrayTrainset(table.select(folds != k), scale))
+            held = table.select(folds == k)
             scorer = _alternate(trial, "cg", biased, penalties | {"reg_row": reg_row})
             total += np.square(scorer.scores(held.users, held.items) - held.ratings).sum()
         return total

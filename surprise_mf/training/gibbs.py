@@ -43,10 +43,8 @@ class Side:
         if members is not None:
             counts = np.bincount(members.columns, minlength=n_rows)
             self.weights = (np.maximum(counts, 1) ** -0.5).astype(dtype)
-            self.y, self.y_precisions = (
-                padded_zeros(members.n_rows, dim, dtype),
-                np.full(dim, 100.0),
-            )
+            self.y = padded_zeros(members.n_rows, dim, dtype)
+            self.y_precisions = np.full(dim, 100.0)
 
     def draw_prior(self) -> None:
         rng, dim, gaps, count = self.rng, self.dim, self.gaps, len(self.rows)

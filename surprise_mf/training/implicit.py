@@ -16,7 +16,7 @@ from .trial import Trial
 
 Implicit = TypeVar("Implicit", bound=CalibratedScorer)
 _THIN = 20  # pairs for each user and item. With fewer, factors may do worse than popularity.
-_LEANS = 0.08, 2, 8, 30, 120, 500  # in average histories
+_LEANS = 0.08, 2, 8, 30, 120  # in average histories
 
 
 def observed(job: Job, how: str, pivot: float = 0) -> Rows:
@@ -73,10 +73,8 @@ def widened_if_diverse(job: Job, rows: Rows, n_factors: int) -> Job:
 
 def with_popularity(scorer: Implicit, job: Job, lean: float, newcomer_lean: float) -> Implicit:
     """Fills the last factor, which training left at zero. The leans are in average histories."""
-    fans, counts = (
-        job.data.item_fans,
-        job.data.by_user.without_zeros().distinct(job.data.n_items, "last").counts(),
-    )
+    fans = job.data.item_fans
+    counts = job.data.by_user.without_zeros().distinct(job.data.n_items, "last").counts()
     average = counts.sum() / np.count_nonzero(counts)
     fade = 1 / (1 + (lean > 1) * lean * fans.max() / np.count_nonzero(counts)).item()
     leans = {"lean": lean * average * fade, "newcomer_lean": newcomer_lean * average * fade}
@@ -97,10 +95,11 @@ def best_lean(trial: Trial, users: NDArray, items: NDArray, scores: NDArray) -> 
     """How many average histories' worth of popularity ranks the shortlists best."""
     data = trial.job.data
     popularity = data.item_fans[items] / np.count_nonzero(data.by_user.counts())
-    gains = [trial.gain_of_pairs(users, items, scores + lean * popularity) for lean in _LEANS]
+    leans = *_LEANS, 2.0 * max(data.n_users, 250)  # at the last, one more user outweighs any score
+    gains = [trial.gain_of_pairs(users, items, scores + lean * popularity) for lean in leans]
     best = int(np.argmax(gains))
     # Popularity alone is the safe answer, so the factors must be clearly better than it.
-    return _LEANS[best] if gains[best] > 1.05 * gains[-1] else _LEANS[-1]
+    return leans[best] if gains[best] > 1.05 * gains[-1] else leans[-1]
 
 
 def chosen_lean(job: Job, rows: Rows, train: Callable[[Job], CalibratedScorer]) -> float:

@@ -46,10 +46,8 @@ def _capped(likes: Rows) -> Rows:
     counts = likes.counts()
     if counts.max() <= LONGEST_HISTORY:
         return likes
-    places, lengths = (
-        np.arange(len(likes.columns)) - np.repeat(likes.starts[:-1], counts),
-        np.repeat(counts, counts),
-    )
+    places = np.arange(len(likes.columns)) - np.repeat(likes.starts[:-1], counts)
+    lengths = np.repeat(counts, counts)
     return likes.where(places * LONGEST_HISTORY % lengths < LONGEST_HISTORY)
 
 
@@ -80,10 +78,8 @@ class Neighbourhoods:
         slots[self.order[:n_kept]] = np.arange(n_kept)
         kept = np.zeros((n_kept, n_items), job.dtype)
         self.products = self.kernels.Cooccurrence(by_user, self.by_item, slots, kept)
-        self.neighbours, self.counts = (
-            np.zeros((n_items, room), np.intc),
-            np.zeros(n_items, np.intc),
-        )
+        self.neighbours = np.zeros((n_items, room), np.intc)
+        self.counts = np.zeros(n_items, np.intc)
         self.shared = np.zeros((n_items, room), job.dtype)
         self.spans = rating_spans(self.by_item.starts, 10 * self.usual_count, 30 * room)
         outputs = self.neighbours, self.shared, self.counts
@@ -102,10 +98,8 @@ class Neighbourhoods:
     def solve(self, factors: Scorer, penalties: Penalties, passes: int) -> tuple[NDArray, NDArray]:
         """Each item's sources and weights, for what a share of these factors leaves to explain."""
         job, residuals = self.job, self.shared.copy()
-        pu, qi = (
-            padded(whole(factors.pu), job.dtype),
-            padded(penalties.share * whole(factors.qi), job.dtype),
-        )
+        pu = padded(whole(factors.pu), job.dtype)
+        qi = padded(penalties.share * whole(factors.qi), job.dtype)
         sums = padded_zeros(len(qi), job.n_factors, job.dtype)
         fans = self.kernels.Feedback(self.by_item, pu)
         job.team.map(fans.sum_into, [(*span, sums) for span in self.spans])

@@ -115,10 +115,8 @@ def train_neighbor_ials(
     ]
     plan = plans[0]
     if job.start and (before := job.start.chosen).get("plan"):
-        plan, lean = (
-            plans[(before["plan"] - 1) % 2]._replace(mix=before["mix"]),
-            before.get("popularity", 0),
-        )
+        plan = plans[(before["plan"] - 1) % 2]._replace(mix=before["mix"])
+        lean = before.get("popularity", 0)
     elif mix is None and (trial := Trial.of(job, rows)):
         fitter = _Fitter(
             trial.job, settings, n_neighbors, observed(trial.job, "sum", settings.pivot)

@@ -13,12 +13,10 @@ def population(core: dict[str, Any], data: ArrayTrainset) -> dict[str, Any]:
     Rows count in proportion to their ratings. The many rows that have few ratings would otherwise
     make the prior too narrow and too low.
     """
-    means, variances, precisions, places = (
-        [],
-        [],
-        [],
-        (np.arange(2000) + 0.5) * (data.n_ratings / 2000),
-    )
+    means = []
+    variances = []
+    precisions = []
+    places = (np.arange(2000) + 0.5) * (data.n_ratings / 2000)
     for name, bias, counts in ("pu", "bu", data.by_user.counts()), ("qi", "bi", data.item_counts):
         rows, dim = np.searchsorted(counts.cumsum(), places), core[name].shape[1] + core["biased"]
         sample = np.column_stack([core[name][rows], core[bias][rows]])[:, :dim]
