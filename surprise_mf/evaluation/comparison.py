@@ -16,6 +16,7 @@ from .validation import (
     ERROR_MEASURES,
     Outcome,
     by_fold,
+    check_model,
     checked_measures,
     evaluate_all,
     folds_for,
@@ -130,6 +131,8 @@ def compare(
     """
     keys, protocol = checked_measures(measures, Protocol(**ranking))
     named = algos if isinstance(algos, Mapping) else {type(algo).__name__: algo for algo in algos}
+    for algo in named.values():
+        check_model("Each of algos", algo)
     if len(named) < len(algos):
         raise ValueError("Two of the models have the same class. Pass a dict that names each.")
     tasks = {name: (algo, keys) for name, algo in named.items()}

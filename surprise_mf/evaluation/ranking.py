@@ -88,6 +88,8 @@ def _among_candidates(
     if len(lacking := np.setdiff1d(np.arange(len(uids)), rows)):
         raise ValueError(f"candidates has no items for user {uids[lacking[0]]!r}.")
     items = ranker.data.ids[ITEMS].find_all(iids)
+    if np.mean(items < 0) > 0.5:
+        raise ValueError("The model knows fewer than half of the candidates. Check their ids.")
     known = (rows >= 0) & (items >= 0)
     keys = distinct_keys(np.append(pair_keys(rows[known], items[known]), targets))
     keys = keys[~among(keys, hidden) & (split_keys(keys)[1] < ranker.data.n_items)]

@@ -18,6 +18,7 @@ from .split import Fold, folds_of
 
 ERROR_MEASURES = ("rmse", "mae", "mse")  # lower is better
 MEASURES = (*ERROR_MEASURES, "fcp", *RANKING_MEASURES)
+check_model = requiring("a model, such as IALS()", lambda value: isinstance(value, AlgoBase))
 
 
 def is_ranking(measure: str) -> bool:
@@ -147,7 +148,7 @@ def cross_validate_ranking(
         >>> from surprise_mf import IALS, cross_validate_ranking, make_ratings
         >>> ndcg = cross_validate_ranking(IALS(), make_ratings(), ["ndcg"], cv=3)["test_ndcg"]
     """
-    requiring("a model, such as IALS()", lambda value: isinstance(value, AlgoBase))("algo", algo)
+    check_model("algo", algo)
     protocol = Protocol(k, threshold, unknown_users, include_seen, candidates)
     keys, protocol = checked_measures(measures, protocol)
     folds = folds_for([algo], data, cv, keys)

@@ -129,6 +129,8 @@ def read_ratings(
             problem = "is not a number. Set values for words, missing for a marker, or rating"
             _reject(np.isnan(ratings), problem)
     for marker in missing:
+        if column.type == pa.float32() and isinstance(marker, float):
+            marker = float(np.float32(marker))
         _reject(np.isnan(ratings) if marker != marker or marker == "" else ratings == marker, None)
     if not np.abs(ratings).max() <= MAX_RATING:
         _reject(~np.isfinite(ratings), "is not a finite number")

@@ -23,7 +23,7 @@ class Dialect:
 
     sep: str
     width: int
-    damaged: Callable[[int, str], None]
+    damaged: Callable[[int, str], None] | None
     longest: int
     pads_quotes: bool = False  # whether spaces stand between a separator and a quote
 
@@ -98,7 +98,7 @@ class Dialect:
                     rest, lines[a:-1] = b"".join(lines[a:-1]) + rest, []
                 elif b'\\"' in lines[a]:  # as SQL dumps write a quote
                     lines[a] = lines[a].replace(b'\\"', b'""')
-                elif self.sep in (",", ";"):
+                elif self.damaged and self.sep in (",", ";"):
                     self.damaged(first + a, ": a quote is opened and not closed")
                     lines[a] = b"\r\n"
                 else:  # files with other separators are often written without any quoting
@@ -111,7 +111,11 @@ class Dialect:
                 return table, first + bounds[:-1], found, rest
             for a, b, count in rows:
                 last, extra = lines[b - 1].rstrip(b"\r\n"), count - self.width
-                if extra > 0 and any(cell.strip(b' "') for cell in last.split(d)[-extra:]):
+                if (
+                    self.damaged
+                    and extra > 0
+                    and any(cell.strip(b' "') for cell in last.split(d)[-extra:])
+                ):
                     self.damaged(
                         first + a, f" has {count} fields, not {self.width}: {last.decode():.80}"
                     )

@@ -76,7 +76,7 @@ def _stacked(columns: list[pa.ChunkedArray]) -> tuple[pa.ChunkedArray, NDArray, 
 def from_grid(sheet: Sheet, options: Options) -> Sheet:
     """Users down and items across. Empty cells hold no rating, and by default neither does 0."""
     names, cells, header = sheet.names, sheet.sample, False
-    if sheet.sep:
+    if sheet.sep and not names:
         header = _first_row_is_header(cells) if options["header"] is None else options["header"]
         if header:
             names, cells = [column[0] for column in cells], [column[1:] for column in cells]

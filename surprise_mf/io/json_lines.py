@@ -1,6 +1,7 @@
 """Reads a file that has one JSON object on each line."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,13 +26,11 @@ def from_json_lines(lines: list[str], blocks: Iterator[str], options: Options) -
     cells = [[row.get(name) for row in rows] for name in names]
 
     def kind(values: list) -> pa.DataType:
-        found = {type(value) for value in values} - {type(None)}
-        kinds = {int: pa.int64(), bool: pa.bool_(), float: pa.float64()}
-        return (
-            pa.string()
-            if str in found
-            else kinds.get(float if float in found else next(iter(found), str), pa.string())
-        )
+        """The type of most values. Lines with another count as damaged."""
+        found = Counter(type(value) for value in values if value is not None)
+        if found[str] >= found[int] + found[float] + found[bool]:
+            return pa.string()
+        return pa.float64() if found[float] else pa.int64() if found[int] else pa.bool_()
 
     def read(wanted: list[int]) -> Iterator[Block]:
         kinds = {names[k]: kind(cells[k]) for k in wanted}

@@ -1,5 +1,6 @@
 """Turns matrices, lists and blocks into one row for each rating."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from .delimited import SPACES
 from .options import ROLES, Options
 from .roles import looks_like_grid
 from .sheet import Block, Sheet
+
+_USER = r"^([^\s,;:|]+)(:?\t|: )\s*"  # at the start of a list, if a colon or a tab sets it apart
 
 
 def sheet_of_ratings(
@@ -71,18 +74,20 @@ def from_matrix(matrix: Any, options: Options) -> Sheet:
     return sheet_of_ratings([(columns, _Cells(users, items))], 3, "user = row, item = column")
 
 
-def from_lists(texts: Iterable[str], sep: str, options: Options) -> Sheet:
-    """Each line has a user, and then their items."""
+def from_lists(top: list[str], texts: Iterable[str], options: Options) -> Sheet:
+    """Each line has a user, and then their items. `top` has the first lines."""
+    tails = "".join(re.sub(_USER, "", line).strip() for line in top)
+    sep = options["sep"] or next((each for each in "\t;,|" if each in tails), SPACES)
+    header = options["header"]
+    if header is None:
+        header = bool(top and re.fullmatch(r"(?i)\W*user\w*\W+(item|movie|product)\D*", top[0]))
 
     def blocks() -> Iterator[Block]:
-        first = 1 + (options["skip_lines"] or 0) + bool(options["header"])
+        first = top_line = 1 + (options["skip_lines"] or 0)
         for text in texts:
             lines = pa.array(text.replace("\r\n", "\n").replace("\r", "\n").split("\n")[:-1])
             lines = compute.replace_substring(compute.utf8_trim_whitespace(lines), '"', "")
-            # The user may also be set apart by a colon or a tab.
-            lines = compute.replace_substring_regex(
-                lines, r"^([^\s,;:|]+)(:?\t|: )\s*", rf"\1{sep}"
-            )
+            lines = compute.replace_substring_regex(lines, _USER, rf"\1{sep}")
             if sep == SPACES:
                 cells = compute.utf8_split_whitespace(lines)
             else:
@@ -90,6 +95,7 @@ def from_lists(texts: Iterable[str], sep: str, options: Options) -> Sheet:
             flat, rows = cells.flatten(), np.asarray(cells.value_parent_indices())
             starts = np.asarray(cells.offsets)[rows]
             is_item = (np.arange(len(flat)) > starts) & np.asarray(compute.not_equal(flat, ""))
+            is_item &= first + rows >= top_line + header
             yield (
                 [flat.take(starts[is_item]), flat.filter(pa.array(is_item))],
                 first + rows[is_item],
@@ -112,10 +118,13 @@ def from_blocks(sheet: Sheet, options: Options) -> Sheet:
         for (first, *others), places in sheet.read(list(range(width))):
             first = compute.utf8_trim_whitespace(first).combine_chunks()
             is_heading = np.asarray(compute.ends_with(first, ":"))
-            items = pa.concat_arrays(
-                [current, compute.utf8_rtrim(first.filter(pa.array(is_heading)), ":")]
-            )
-            columns = first, items.take(is_heading.cumsum()), *others
+            # A lone field is a damaged heading, so the ratings below it belong to no known item.
+            is_lone = np.full(len(first), bool(others))
+            for other in others:
+                is_lone &= np.asarray(compute.equal(other, ""))
+            names = compute.if_else(is_heading, compute.utf8_rtrim(first, ":"), None)
+            items = pa.concat_arrays([current, names.filter(pa.array(is_heading | is_lone))])
+            columns = first, items.take((is_heading | is_lone).cumsum()), *others
             yield (
                 [column.filter(pa.array(~is_heading)) for column in columns],
                 np.asarray(places)[~is_heading],

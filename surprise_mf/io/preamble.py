@@ -7,6 +7,7 @@ from typing import NamedTuple
 from .delimited import SPACES, Dialect
 from .roles import has_digit, is_number, named_roles
 
+SAMPLE = 300  # rows
 _SEPARATORS = ("\t", "::", ";", ",", "|", SPACES)
 
 
@@ -34,11 +35,11 @@ def pads_quotes(lines: list[str], sep: str) -> bool:
 def split_rows(
     lines: list[str], sep: str, first: int = 1, is_whole: bool = False
 ) -> list[tuple[int, list[str]]]:
-    """The line number and cells of each whole row. A damaged one is left for the reader to name."""
+    """The line number and cells of each whole row. A stray quote is taken as text here."""
     width = 1 + max(
         len(row.split(None if sep == SPACES else sep)) for row in unquoted(lines) or [""]
     )
-    dialect = Dialect(sep, width, lambda line, problem: None, 2**24, pads_quotes(lines, sep))
+    dialect = Dialect(sep, width, None, 2**24, pads_quotes(lines, sep))
     return dialect.rows(
         "".join(lines if is_whole else lines[: 2**22 // width + 2]), first, is_whole
     )
@@ -114,17 +115,24 @@ def read_preamble(
     lines: list[str], sep: str, header: bool | None, skip_lines: int | None, is_grid: bool
 ) -> Preamble:
     """Finds the header and the first row of data, among the lines after those that are skipped."""
-    numbered = split_rows(lines, sep, (skip_lines or 0) + 1)
+    numbered = split_rows(lines, sep, (skip_lines or 0) + 1, is_whole=len(lines) < SAMPLE)
     if not numbered:
         raise ValueError("the file has no rows.")
     numbers, rows = map(list, zip(*numbered, strict=True))
     width = Counter(map(len, reversed(rows[len(rows) // 3 :]))).most_common(1)[0][0]
 
     first = 0
-    if skip_lines is None and is_grid:
-        first = next(
-            (k for k, row in enumerate(rows) if len(row) >= width and any(row[2:] or row)), 0
+    if is_grid:
+        are_full = (len(row) >= max(width - 1, 2) and any(row[2:] or row[1:]) for row in rows)
+        first = (
+            next((k for k, is_full in enumerate(are_full) if is_full), 0)
+            if skip_lines is None
+            else 0
         )
+        # R gives the column of labels no heading. Any other header is for the grid to find.
+        lacks_corner = len(rows[first]) < width == min(map(len, rows[first + 1 :]), default=0)
+        if header := lacks_corner and header is not False:
+            rows[first] = ["", *rows[first]]
     elif skip_lines is None:
         first = _count_titles(rows, width)
     if header is None:

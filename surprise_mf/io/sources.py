@@ -14,12 +14,10 @@ from . import layouts
 from .delimited import SPACES, Dialect
 from .json_lines import from_json_lines
 from .options import Options
-from .preamble import guess_separator, pads_quotes, read_preamble, unquoted
+from .preamble import SAMPLE, guess_separator, pads_quotes, read_preamble, unquoted
 from .roles import has_digit, named_roles
 from .sheet import Block, Sheet, as_text
 from .text import Text, first_lines
-
-_SAMPLE = 300  # rows
 
 
 def _plain(column: Any) -> pa.ChunkedArray:
@@ -35,6 +33,8 @@ def from_frame(frame: Any, options: Options) -> Sheet:
             raise ValueError('this looks like a user by item table. Set layout="grid", or "rows".')
         if named_roles([name for name in frame.index.names if name not in frame.columns]):
             frame = frame.reset_index()
+    elif frame.columns.nlevels == 2 and frame.columns.get_level_values(0).nunique() == 1:
+        frame = frame.droplevel(0, axis=1)  # as DataFrame.pivot leaves it
     if frame.empty:
         raise ValueError("the table has no rows.")
 
@@ -42,8 +42,10 @@ def from_frame(frame: Any, options: Options) -> Sheet:
         columns = []
         for k in wanted:
             column = frame.iloc[:, k]
-            if column.dtype == object or column.dtype == "category":
+            if column.dtype == object or column.dtype.name.startswith(("category", "Sparse")):
                 column = column.astype(object).infer_objects()
+            if column.dtype.kind == "c":
+                raise ValueError(f"the column {column.name!r} holds complex numbers.")
             if column.dtype != object:
                 columns.append(_plain(pa.array(column, from_pandas=True)))
             elif k in sheet.id_columns:
@@ -55,7 +57,7 @@ def from_frame(frame: Any, options: Options) -> Sheet:
         yield columns, frame.index
 
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
-    sample = [as_text(frame.iloc[:_SAMPLE, k].tolist()) for k in range(frame.shape[1])]
+    sample = [as_text(frame.iloc[:SAMPLE, k].tolist()) for k in range(frame.shape[1])]
     sheet = Sheet(None if is_numbered else list(frame.columns), sample, read)
     if options["layout"] == "grid" or (frame.index.dtype.kind == "O" and not named_roles(frame)):
         sheet.row_labels = frame.index.tolist()
@@ -70,7 +72,7 @@ def from_arrow(source: Any) -> Sheet:
         data = dataset.dataset(source, format="parquet", partitioning="hive")
     else:
         data = dataset.dataset(pa.table(source))
-    names, head = data.schema.names, data.head(_SAMPLE, batch_readahead=0)
+    names, head = data.schema.names, data.head(SAMPLE, batch_readahead=0)
     if not len(head):
         raise ValueError("the table has no rows.")
 
@@ -109,9 +111,9 @@ def _peeked(blocks: Iterator[str]) -> tuple[list[str], Iterator[str]]:
     """The first lines, and all the blocks again."""
     seen: list[str] = []
     lines: list[str] = []
-    while len(lines) < _SAMPLE and (block := next(blocks, None)):
+    while len(lines) < SAMPLE and (block := next(blocks, None)):
         seen.append(block)
-        lines += first_lines(block, _SAMPLE - len(lines))
+        lines += first_lines(block, SAMPLE - len(lines))
     return lines, chain((seen.pop(0) for _ in range(len(seen))), blocks)
 
 
@@ -135,14 +137,14 @@ def from_text(text: Text, options: Options) -> Sheet:
             f'a line such as {headings[0].strip()!r} starts a block. Set layout="blocks".'
         )
     rows = [line for line in lines if line not in headings]
-    sep = options["sep"] or guess_separator(rows)
     if layout == "lists":
-        return layouts.from_lists(_skipped(blocks, bool(options["header"])), sep, options)
+        return layouts.from_lists(rows, blocks, options)
+    sep = options["sep"] or guess_separator(rows)
     if not layout and _are_lists(unquoted(rows), sep):
         raise ValueError(
             'the lines differ in length. If each lists a user\'s items, set layout="lists".'
         )
-    header = options["header"] if layout in (None, "rows") else False
+    header = False if layout == "blocks" else options["header"]
     first, width, names, sample = read_preamble(
         rows if layout == "blocks" else lines,
         sep,

@@ -52,7 +52,8 @@ def with_row_penalties(job: Job, schedule: Schedule) -> Schedule:
     """
     spread = job.data.spread
     fixed = {"bu": 3.0, "bi": 3.0, "pu": 6 * spread, "qi": 6 * spread, "yj": 40 * spread}
-    lighter = {term: min(schedule.penalties[term], 0.04 * spread) for term in ("pu", "qi")}
+    most = (0.04 if schedule.biased else 0.02) * spread
+    lighter = {term: min(schedule.penalties[term], most) for term in ("pu", "qi")}
     return replace(schedule, penalties=schedule.penalties | lighter, row_penalties=fixed)
 
 

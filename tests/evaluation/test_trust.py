@@ -151,6 +151,8 @@ def test_candidate_lists(algo, split):
         assert found["mrr"] == pytest.approx(np.mean([(rank <= 5) / rank for rank in ranks]))
     flat = SVD(0, 0).fit(split[0])
     assert ranking_metrics(flat, testset, 1, candidates=sampled)["hit_rate"] == 0
+    with pytest.raises(ValueError, match="fewer than half"):
+        ranking_metrics(algo, testset, candidates=dict.fromkeys(sampled, ["x", "y"]))
     with pytest.raises(ValueError, match="no items for user"):
         ranking_metrics(algo, testset, candidates={3: [4]})
 

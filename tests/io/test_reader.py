@@ -379,3 +379,40 @@ def test_the_memory_limit_is_the_containers(tmp_path, monkeypatch):
     limits.require_memory(2**29, "This", "")
     with pytest.raises(MemoryError, match="0.5 GiB of memory"):
         limits.require_memory(2**29 + 1, "This", "")
+
+
+@pytest.mark.parametrize("header", ["user,item,rating\n", ""])
+@pytest.mark.parametrize("later", ['d,"w",2\n', ""])
+def test_a_stray_quote_in_the_first_row_is_named(load, header, later):
+    with pytest.raises(ValueError, match=f"line {1 + bool(header)}: a quote"):
+        load(header + 'a,"x,3\nb,y,4\nc,z,5\n' + later)
+
+
+@pytest.mark.parametrize("header", [None, True])
+def test_a_grid_without_a_corner(load, header):
+    found = triples(load("A,B\nann,1,2\nbo,3,4\n", layout="grid", header=header))
+    assert found == [("ann", "A", 1), ("ann", "B", 2), ("bo", "A", 3), ("bo", "B", 4)]
+
+
+@pytest.mark.parametrize(
+    "content", ["u\t1 2\nv\t3\n", "u: 1,2\nv: 3\n", "user,items\nu,1,2\nv,3\n"]
+)
+def test_lists_as_they_are_written(load, content):
+    assert triples(load(content, layout="lists")) == [("u", "1", 1), ("u", "2", 1), ("v", "3", 1)]
+
+
+def test_skipping_never_moves_a_rating_or_keeps_only_the_odd_row(load):
+    with pytest.warns(UserWarning, match="line 3, line 4"):
+        found = load("1:\n5,3\n2\n6,4\n3:\n7,4\n", layout="blocks", bad_rows="skip")
+    assert triples(found) == [("5", "1", 3), ("7", "3", 4)]
+    lines = "".join(json.dumps({"user": user, "item": 1}) + "\n" for user in ("guest", 1, 2))
+    with pytest.warns(UserWarning, match="1 bad row.*line 1"):
+        assert triples(load(lines, bad_rows="skip")) == [(1, 1, 1), (2, 1, 1)]
+
+
+def test_frames_of_unusual_types():
+    frame = pd.DataFrame({"user": [1, 2], "item": [3, 4], "rating": np.float32([99.9, 2])})
+    assert triples(load_ratings(frame, missing=99.9)) == [(2, 4, 2)]
+    pivoted = frame[1:].pivot(index="user", columns="item")
+    for each in pivoted, pivoted.astype(pd.SparseDtype(float, 0)):
+        assert triples(load_ratings(each, layout="grid")) == [(2, 4, 2)]
