@@ -174,11 +174,11 @@ def test_a_newer_format_says_to_upgrade(split, path):
         load(path)
 
 
-@pytest.mark.parametrize("name", json.loads((FIXTURES / "format1.json").read_text()))
-def test_format_1_still_opens(name):
-    """The files were saved by the first release from generated data. Never write them again."""
-    recorded = json.loads((FIXTURES / "format1.json").read_text())[name]
-    model = load(FIXTURES / f"format1-{name}.smf")
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.smf")), ids=lambda file: file.stem)
+def test_every_format_still_opens(file):
+    """Each file was saved from generated data when its format was new. Never write them again."""
+    version, name = file.stem.split("-")
+    recorded, model = json.loads((FIXTURES / f"{version}.json").read_text())[name], load(file)
     assert model.predict(3, 4, timestamp=1_600_000_000).est == pytest.approx(
         recorded["est"], abs=1e-5
     )
