@@ -25,7 +25,7 @@ class RankALS(Model):
     observed, and repeated pairs are averaged.
 
     Args:
-        n_factors: The length of the vectors. Default: 32, or 80 where the likes spread over many
+        n_factors: The length of the vectors. Default: 32, or 64 where the likes spread over many
             thousands of items.
         n_epochs: How many times each side is solved. Default: 10.
         item_weights: The weights s, which sum to 1. They are "uniform", or follow each item's

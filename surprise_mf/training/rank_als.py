@@ -29,7 +29,7 @@ def train_rank_als(
 ) -> PairwiseScorer:
     """Item weights are support^power. None asks for the defaults that suit any data."""
     ratings = observed(job, "mean")
-    job = widened_if_diverse(job, ratings, 80)
+    job = widened_if_diverse(job, ratings, 64)
     leans = power is None and job.n_factors > 1 and job.n_epochs > 0
 
     def train(job: Job, ratings: Rows) -> PairwiseScorer:
@@ -72,7 +72,8 @@ def _alternate(
     by_user = ratings._replace(values=targets(ratings.values, shares[ratings.columns], *of_users))
     by_item, totals = by_user.transpose(data.n_items), ratings.sums()
     rated = ratings._replace(values=np.ones_like(ratings.values))
-    pu, qi = starting_sides(job, 0.1 * size**0.5, n_learned=n_learned)
+    deviation = 0.002 if is_automatic else 0.1 * size**0.5  # a small start settles sooner
+    pu, qi = starting_sides(job, deviation, n_learned=n_learned)
     scorer = PairwiseScorer(
         **uncalibrated(job, pu, qi),
         shares=shares,
