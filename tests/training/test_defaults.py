@@ -51,7 +51,8 @@ def test_the_drop_in_promise(name, scale, given):
 def test_chosen_shows_what_was_derived_and_keeps_what_was_given():
     chosen = mf.MF(lr_all=1e-4).fit(case(3000, 1, 100)[0]).chosen
     assert chosen["lr_pu"] == 1e-4
-    assert chosen["reg_pu"] > 10 * mf.MF().reg_all
+    on_stars = mf.MF().fit(case(3000, 1, 5)[0]).chosen
+    assert chosen["reg_pu"] == pytest.approx(on_stars["reg_pu"] * 99 / 4, rel=1e-4)
 
 
 def test_copies_of_a_rating_are_one_opinion():
