@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .ids import UNKNOWN, GrownIds, Ids
+from .pairs import pair_keys
 from .rows import Rows
 from .table import Table, narrowed
 from .trainset import ITEMS, USERS, ArrayTrainset
@@ -151,8 +152,8 @@ class FoldedTrainset(ArrayTrainset):
         users, items, ratings = np.array(added, float).reshape(-1, 3).T
         users, items = users.astype(np.int64), items.astype(np.intc)
         suspects = np.flatnonzero(np.isin(old.users, users))
-        pairs = old.users[suspects].astype(np.int64) << 32 | old.items[suspects]
-        replaced = suspects[np.isin(pairs, users << 32 | items)]
+        pairs = pair_keys(old.users[suspects], old.items[suspects])
+        replaced = suspects[np.isin(pairs, pair_keys(users, items))]
 
         def joined(before: NDArray, after: NDArray) -> NDArray:
             return np.concatenate([np.delete(before, replaced), after])

@@ -13,7 +13,7 @@ cdef check_items(const int[::1] items, size n_items):
 
 
 cdef class Links:
-    """Each item's sources and weights, as scoring/links.py keeps them.
+    """Each item's sources and weights, as scoring/neighbours.py keeps them.
 
     `trained` has a row for each trained item, and `by_source` is its transpose. `changed` lists in
     ascending order the items that were folded in since, and has a row for each of those.

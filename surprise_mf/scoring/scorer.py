@@ -220,7 +220,7 @@ def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray
 def padded_squares(squares: NDArray) -> NDArray:
     """A matrix for each side, padded in both directions."""
     f = squares.shape[1]
-    width = padded_zeros(0, f, float).shape[1]
+    width = padded_width(f, 8)
     result = padded_zeros(2 * width, f, float).reshape(2, width, width)
     result[:, :f, :f] = squares
     return result
