@@ -10,16 +10,19 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 _BLOCK = 2**24  # bytes
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _USUAL_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "cp1252"
-# Any bytes can be read as Windows-1252, but Western text has no words like these.
-_GARBLED = re.compile(
-    "[À-ÿ]{4}|(?<![A-Za-z])[¡-ª¬-ÿ]{2,}(?![A-Za-z])|[A-Za-z][³¹¿¾¼¯][a-z]|[ÂÃ][¡-¿]"
+_OTHER_ENCODINGS = (
+    *(f"cp{page}" for page in (850, 874, 932, 949, 1250, 1251, 1253, 1254, 1255, 1256)),
+    *("big5", "euc-jp", "gb18030", "iso8859-2", "koi8-r", "mac-roman"),
 )
+# Characters other than ASCII and the marks that Excel and Word put in. Only these show a language.
+_LETTER = re.compile("[^\0-\x7f‘’“”–—…€™®]")
 
 
 @contextmanager
@@ -80,11 +83,25 @@ class Text:
             yield rest + "\n"
 
     def check_words(self, *lists: list) -> None:
-        """Refuses ids or titles that show the file to be in none of the usual encodings."""
-        if not self.given and self.encoding and codecs.lookup(self.encoding).name == "cp1252":
-            for word in (word for words in lists for word in map(str, words)):
-                if _GARBLED.search(word):
-                    raise ValueError(f"{word!r:.60} is not UTF-8 or Western text. Set encoding.")
+        """Refuses ids or titles that were read as Windows-1252, but fit another encoding better.
+
+        Any bytes can be read that way, and the digits of a whole file would drown the evidence.
+        """
+        if self.given or not self.encoding or codecs.lookup(self.encoding).name != "cp1252":
+            return
+        import chardet
+
+        words = dict.fromkeys(w for words in lists for w in map(str, words) if _LETTER.search(w))
+        data = (text := "\n".join(islice(words, 2000))).encode("cp1252")
+        baltic = ("cp1257",) * (len(words) > 2)  # a lone "naïve" would pass for Latvian
+        encodings = "utf-8", "cp1252", *_OTHER_ENCODINGS, *baltic
+        guesses = chardet.detect_all(data, ignore_threshold=True, include_encodings=encodings)
+        same = [g for g in guesses if data.decode(g["encoding"] or "cp1252", "replace") == text]
+        if not same or guesses[0]["confidence"] > 2 * same[0]["confidence"]:
+            raise ValueError(
+                f"text such as {next(iter(words))!r:.60} does not look like UTF-8 or Windows-1252. "
+                f"Set encoding, perhaps to {guesses[0]['encoding']!r}."
+            )
 
 
 def first_lines(text: str, count: int) -> list[str]:

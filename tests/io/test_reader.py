@@ -217,7 +217,7 @@ def test_json_lines_and_matrix_market(load, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["Pokémon™", "€5", "Ação", "Hääyö", "«Été»", "Þórður"])
+@pytest.mark.parametrize("word", ["Pokémon™", "€5", "Ação", "Hääyö", "«Été»", "Þórður", "naïve", "it’s"])
 def test_usual_encodings(load, word, encoding):
     assert triples(load(f"user,item\n1,{word}\n".encode(encoding))) == [("1", word, 1)]
 
@@ -230,6 +230,12 @@ def test_usual_encodings(load, word, encoding):
         ("書", "big5"),
         ("千と千尋", "shift_jis"),
         ("Żółć", "cp1250"),
+        ("Dvořák", "cp1250"),
+        ("Vesničko má středisková", "cp1250"),
+        ("Erdős", "iso8859-2"),
+        ("Şişli", "cp1254"),
+        ("Anykščių šilelis", "cp1257"),
+        ("Les Misérables", "mac-roman"),
     ],
 )
 def test_other_encodings_are_named(load, word, encoding):
@@ -237,6 +243,13 @@ def test_other_encodings_are_named(load, word, encoding):
     with pytest.raises(ValueError, match="encoding"):
         load(content)
     assert triples(load(content, encoding=encoding)) == [("1", word, 1)]
+
+
+def test_many_ids_in_a_near_encoding(load):
+    names = "Vėjas pučia", "Žalioji girė", "Mėlynas dangus", "Rudenį lyja", "Didžioji gatvė"
+    content = "user,item\n" + "".join(f"{u},{names[u % 5]}\n" for u in range(5000))
+    with pytest.raises(ValueError, match="encoding"):
+        load(content.encode("cp1257"))
 
 
 def test_quoted_fields(load):
