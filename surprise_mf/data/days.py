@@ -14,6 +14,16 @@ def _keys(users: NDArray, days: NDArray) -> NDArray:
     return (users.astype(np.int64) << 32) + days.astype(np.int64)
 
 
+def users_of(keys: NDArray) -> NDArray:
+    """The user of each key. Days before 1970 are negative, and borrow from the user's bits."""
+    return (keys + 2**31) >> 32
+
+
+def renumbered(keys: NDArray, users: NDArray) -> NDArray:
+    """The keys of the same days for other users."""
+    return keys + ((users - users_of(keys)) << 32)
+
+
 def days_of(times: NDArray) -> NDArray:
     return np.floor(times / SECONDS_PER_DAY)
 
@@ -46,9 +56,14 @@ class UserDays(NamedTuple):
         return cls(days, places[slots], keys[order])
 
 
+def find_keys(keys: NDArray, wanted: NDArray) -> NDArray:
+    """The slot of each wanted key, or -1."""
+    slots = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[slots] == wanted, slots, -1)
+
+
 def find_slots(keys: NDArray, users: NDArray, times: NDArray) -> NDArray:
     """Each pair's slot, or -1 if there is no time or the user was not seen on that day."""
     timed = np.abs(times) <= LATEST
     wanted = _keys(users, days_of(np.where(timed, times, 0)))
-    slots = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(timed & (keys[slots] == wanted), slots, -1)
+    return np.where(timed, find_keys(keys, wanted), -1)

@@ -23,6 +23,10 @@ class Rows(NamedTuple):
     def counts(self) -> NDArray:
         return np.diff(self.starts)
 
+    def support(self, n_columns: int) -> NDArray:
+        """How many entries each column has."""
+        return np.diff(sorting.count_keys(self.columns, n_columns))
+
     def owners(self) -> NDArray:
         """The row of each entry."""
         return np.repeat(np.arange(self.n_rows, dtype=np.intc), self.counts())
@@ -66,6 +70,10 @@ class Rows(NamedTuple):
         result = Rows(starts, np.empty_like(self.columns), np.empty_like(self.values))
         sorting.transpose(self, self.values, *result)
         return result
+
+    def has_repeats(self, n_columns: int) -> bool:
+        """Whether any row has a column more than once."""
+        return sorting.number_pairs(self, n_columns)[-1] < len(self.columns)
 
     def distinct(self, n_columns: int, how: str) -> "Rows":
         """One entry per pair, where it first appears, with the "last", "mean" or "sum" value."""

@@ -89,7 +89,7 @@ class Table:
 
     def has_repeats(self) -> bool:
         """Whether any pair of a user and an item occurs more than once."""
-        return sorting.number_pairs(self.by_user(self.items), len(self.item_ids))[-1] < len(self)
+        return self.by_user(self.items).has_repeats(len(self.item_ids))
 
     def merged(self, how: str) -> "Table":
         """`one_per_pair`, with inner ids that follow the new order."""

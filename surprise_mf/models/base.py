@@ -279,7 +279,9 @@ class Model(FittedState, AlgoBase):
         """
         if self.has_own_code:
             pairs = zip(id_list("users", users), id_list("items", items), strict=True)
-            return np.array([self.predict(*pair, clip=clip).est for pair in pairs], float)
+            # A subclass's own predict may have Surprise's signature, which has no timestamp.
+            options = {"clip": clip} | ({} if timestamp is None else {"timestamp": timestamp})
+            return np.array([self.predict(*pair, **options).est for pair in pairs], float)
         return predicting.many(self.fitted, users, items, clip, timestamp, self.n_threads)
 
     # Serving

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.days import renumbered, users_of
 from ..data.ids import UNKNOWN, Ids
 from ..data.table import Table
 from ..data.trainset import USERS, ArrayTrainset
@@ -32,14 +33,16 @@ def _scorer_without(scorer: Scorer, user: int) -> Scorer:
         name: np.delete(whole(arrays[name]), user, 0) for name in arrays if axes[name] == Axis.USERS
     }
     if (keys := arrays.get("day_keys")) is not None:
-        owners = (keys + 2**31) >> 32
+        owners = users_of(keys)
         # A scorer needs one day, so an unused one may stand in for the last.
         kept = np.flatnonzero(owners != user) if (owners != user).any() else np.zeros(1, int)
         for name, array in arrays.items():
             if axes[name] in (Axis.DAYS, Axis.FACTOR_DAYS) and len(array) == len(keys):
                 changes[name] = array[kept]
                 changes[name][owners[kept] == user] = 0
-        changes["day_keys"] -= (owners[kept] > user).astype(np.int64) << 32
+        changes["day_keys"] = renumbered(keys, owners - (owners > user))[kept] * (
+            owners[kept] != user
+        )
     return scorer.changed(**changes)
 
 

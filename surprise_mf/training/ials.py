@@ -56,7 +56,7 @@ def train_ials(job: Job, settings: Confidence) -> ConfidenceScorer:
     scorer = train_factors(job, settings, rows)
     if settings.leaves_a_factor(job):
         lean = chosen_lean(
-            job, rows, lambda trial: train_factors(trial, settings, observed(trial, "sum"))
+            job, rows, scorer, lambda trial: train_factors(trial, settings, observed(trial, "sum"))
         )
         scorer = with_popularity(scorer, job, lean, NEWCOMER_LEAN)
     return calibrated(scorer, job.data)

@@ -8,15 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.rows import Rows
-from ..kernels import sorting
+from ..kernels import numeric, padded, padded_zeros
+from ..kernels.row_problems import gram
 from ..scoring.calibrated import CalibratedScorer
+from ..scoring.fields import all_finite
 from ..scoring.patched import whole
 from .job import Job
 from .trial import Trial
 
 Implicit = TypeVar("Implicit", bound=CalibratedScorer)
 _THIN = 20  # pairs for each user and item. With fewer, factors may do worse than popularity.
-_LEANS = 0.08, 2, 8, 30, 120  # in average histories
+_CLEAR = 1.7  # times what chance makes. Under a weaker pattern, too, they may.
+_USUAL_LEAN, _LEANS = 0.08, (2, 8, 30, 120)  # in average histories
 
 
 def observed(job: Job, how: str, pivot: float = 0) -> Rows:
@@ -49,20 +52,15 @@ def typical_amount(values: NDArray) -> float:
     return 0.0 if is_constant or are_ratings(values) else float(np.median(np.abs(_sample(values))))
 
 
-def item_support(rows: Rows, n_items: int) -> NDArray:
-    """How many rows have each item."""
-    return np.diff(sorting.count_keys(rows.columns, n_items))
-
-
 def sparseness(rows: Rows, n_items: int) -> float:
     """The number of possible pairs for each one that is observed."""
     n_users = np.count_nonzero(rows.counts())
-    return n_users * np.count_nonzero(item_support(rows, n_items)) / len(rows.columns)
+    return n_users * np.count_nonzero(rows.support(n_items)) / len(rows.columns)
 
 
 def widened_if_diverse(job: Job, rows: Rows, n_factors: int) -> Job:
     """Raises a default rank where the likes spread over many items, and are enough to fill it."""
-    support, count = item_support(rows, job.data.n_items).astype(float), len(rows.columns)
+    support, count = rows.support(job.data.n_items).astype(float), len(rows.columns)
     is_diverse = count**2 > 8000 * np.square(support).sum() and count > 8 * (
         rows.n_rows + len(support)
     )
@@ -86,25 +84,50 @@ def with_popularity(scorer: Implicit, job: Job, lean: float, newcomer_lean: floa
     return scorer
 
 
-def is_thin(rows: Rows, n_items: int) -> bool:
-    """Whether there are so few pairs that a model should be checked against popularity."""
-    return len(rows.columns) < _THIN * (rows.n_rows + n_items)
+def _pattern_strength(job: Job, rows: Rows, scorer: CalibratedScorer) -> float:
+    """The strongest pattern among the factors, beyond popularity, over the strongest by chance.
+
+    With each pair divided by the roots of its user's and its item's counts, chance gives singular
+    values of at most (sqrt(users) + sqrt(items)) / sqrt(pairs), however skewed the counts are.
+    """
+    counts, support = rows.counts(), rows.support(job.data.n_items).astype(job.dtype)
+    traits = padded(whole(scorer.qi) / np.maximum(support, 1)[:, None], job.dtype)
+    traits -= np.einsum("i,if->f", support / support.sum(), traits)
+    some = rows.take(np.arange(0, rows.n_rows, max(1, rows.n_rows // 2000)))
+    sums = padded_zeros(some.n_rows, job.n_factors, job.dtype)
+    pairs = some._replace(values=np.ones_like(some.values))
+    numeric(job.dtype).Feedback(pairs, traits).sum_into(0, some.n_rows, sums)
+    weights = rows.n_rows / some.n_rows / np.maximum(some.counts(), 1)
+    found = gram(sums, job.team, weights.astype(job.dtype))
+    sizes, axes = np.linalg.eigh(gram(traits, job.team, support).astype(float))
+    axes = axes / np.sqrt(np.where(sizes > 1e-4 * sizes[-1], sizes, np.inf))
+    strongest = np.linalg.eigvalsh(axes.T @ found @ axes)[-1]
+    chance = sum(np.count_nonzero(side) ** 0.5 for side in (counts, support))
+    return float(np.sqrt(max(strongest, 0) * len(rows.columns)) / chance)
 
 
-def best_lean(trial: Trial, users: NDArray, items: NDArray, scores: NDArray) -> float:
+def best_lean(trial: Trial, usual: float, users: NDArray, items: NDArray, scores: NDArray) -> float:
     """How many average histories' worth of popularity ranks the shortlists best."""
     data = trial.job.data
     popularity = data.item_fans[items] / np.count_nonzero(data.by_user.counts())
-    leans = *_LEANS, 2.0 * max(data.n_users, 250)  # at the last, one more user outweighs any score
+    # At the last, one more user outweighs any score.
+    leans = usual, *_LEANS, 2.0 * max(data.n_users, 250)
     gains = [trial.gain_of_pairs(users, items, scores + lean * popularity) for lean in leans]
-    best = int(np.argmax(gains))
+    best = int(np.argmax([1.01 * gains[0], *gains[1:]]))  # a near tie goes to the usual lean
     # Popularity alone is the safe answer, so the factors must be clearly better than it.
-    return leans[best] if gains[best] > 1.05 * gains[-1] else leans[-1]
+    margin = min(0.05, 0.7 / np.sqrt(gains[-1] * len(trial.targets) + 1))
+    return leans[best] if gains[best] > (1 + margin) * gains[-1] else leans[-1]
 
 
-def chosen_lean(job: Job, rows: Rows, train: Callable[[Job], CalibratedScorer]) -> float:
-    """The lean of the model that is continued or, on thin data, the best one in a short trial."""
+def chosen_lean(
+    job: Job, rows: Rows, scorer: CalibratedScorer, train: Callable[[Job], CalibratedScorer]
+) -> float:
+    """The lean of the model that is continued or, where tastes are faint, the best in a trial."""
     if job.start and "popularity" in job.start.chosen:
         return job.start.chosen["popularity"]
-    trial = Trial.of(job, rows) if is_thin(rows, job.data.n_items) else None
-    return best_lean(trial, *trial.shortlists(train(trial.job))) if trial else _LEANS[0]
+    is_thin = len(rows.columns) < _THIN * (rows.n_rows + job.data.n_items)
+    is_faint = is_thin or not all_finite(scorer.qi) or _pattern_strength(job, rows, scorer) < _CLEAR
+    trial = Trial.of(job, rows, is_slow=not is_thin) if is_faint else None
+    if trial is None:
+        return _USUAL_LEAN
+    return best_lean(trial, _USUAL_LEAN, *trial.shortlists(train(trial.job)))

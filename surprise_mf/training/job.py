@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
-from ..kernels import sorting
 from ..kernels.threads import Team
 from ..limits import require_memory
 from .start import Start
@@ -41,7 +40,7 @@ class Job:
     def without_repeats(self) -> "Job":
         """The job with one rating for each pair: the mean of its ratings, at their last time."""
         data = self.data
-        if sorting.number_pairs(data.by_user, data.n_items)[-1] == data.n_ratings:
+        if not data.by_user.has_repeats(data.n_items):
             return replace(self, merges=True)
         self.choose(merges_repeats=True)
         return replace(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.rows import Rows
-from ..kernels import padded_zeros, sorting
+from ..kernels import padded_zeros
 from ..kernels.normals import fill_normal
 from .job import Job
 
@@ -19,7 +19,7 @@ def chance_level(rows: Rows) -> float:
     A ridge penalty on both sides drops directions weaker than itself, so a multiple of this suits
     data of any size and density.
     """
-    per_item = np.diff(sorting.count_keys(rows.columns, rows.columns.max() + 1))
+    per_item = rows.support(rows.columns.max() + 1)
     return sum((len(rows.columns) / np.count_nonzero(n)) ** 0.5 for n in (rows.counts(), per_item))
 
 

@@ -14,7 +14,6 @@ from .ials import NEWCOMER_LEAN, Confidence, boost_for, train_factors
 from .implicit import (
     are_ratings,
     best_lean,
-    is_thin,
     observed,
     sparseness,
     widened_if_diverse,
@@ -122,7 +121,7 @@ def train_neighbor_ials(
             trial.job, settings, n_neighbors, observed(trial.job, "sum", settings.pivot)
         )
         plan, shortlists = _best_plan(trial, fitter, plans)
-        lean = best_lean(trial, *shortlists) if is_thin(rows, job.data.n_items) else 0
+        lean = best_lean(trial, 0, *shortlists)
         del fitter, trial
     number = [each.penalties for each in plans].index(plan.penalties) + 1
     plan = plan if mix is None else plan._replace(mix=float(mix))

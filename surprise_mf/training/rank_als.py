@@ -11,7 +11,6 @@ from ..scoring.pairwise import PairwiseScorer, item_weights, targets, tilted
 from .calibration import calibrated, uncalibrated
 from .implicit import (
     chosen_lean,
-    item_support,
     observed,
     typical_amount,
     widened_if_diverse,
@@ -37,7 +36,9 @@ def train_rank_als(
 
     scorer = train(job, ratings)
     if leans:
-        lean = chosen_lean(job, ratings, lambda trial: train(trial, observed(trial, "mean")))
+        lean = chosen_lean(
+            job, ratings, scorer, lambda trial: train(trial, observed(trial, "mean"))
+        )
         scorer = with_popularity(scorer, job, lean, _NEWCOMER_LEAN)
     return calibrated(scorer, job.data)
 
@@ -53,7 +54,7 @@ def _alternate(
     """Solves the items and then the users in each epoch, exactly."""
     data, f, team, is_automatic = job.data, job.n_factors, job.team, power is None
     power = _POWER if power is None else power
-    weights, counts = item_weights(item_support(ratings, data.n_items), power), ratings.counts()
+    weights, counts = item_weights(ratings.support(data.n_items), power), ratings.counts()
     shares, scales = (weights / weights.sum()).astype(job.dtype), counts.astype(job.dtype)
     gain, signs_only = 0.0, is_automatic and typical_amount(ratings.values) > 0
     if is_automatic:

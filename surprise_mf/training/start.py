@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.dates import SECONDS_PER_DAY
-from ..data.days import find_slots
+from ..data.days import find_keys, renumbered, users_of
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..scoring.fields import Axis
 from ..scoring.patched import whole
@@ -40,11 +39,9 @@ class Start(NamedTuple):
         if keys is None:
             rows = self.rows[USERS if axis == Axis.USERS else ITEMS]
         else:
-            old_keys, users = vars(self.scorer)["day_keys"], (keys + 2**31) >> 32
+            old_keys = vars(self.scorer)["day_keys"]
             if len(old) != len(old_keys) or len(out) != len(keys):
                 return
-            rows = find_slots(
-                old_keys, self.rows[USERS][users], (keys - (users << 32)) * float(SECONDS_PER_DAY)
-            )
+            rows = find_keys(old_keys, renumbered(keys, self.rows[USERS][users_of(keys)]))
         known = np.flatnonzero(rows >= 0)
         out[known] = whole(old)[rows[known]] * scale

@@ -27,8 +27,11 @@ class Trial:
     targets: NDArray
 
     @classmethod
-    def of(cls, job: Job, rows: Rows) -> "Trial | None":
-        """Holds out some of the pairs above 0 in `rows`, or gives None if there are too few."""
+    def of(cls, job: Job, rows: Rows, is_slow: bool = False) -> "Trial | None":
+        """Holds out some of the pairs above 0 in `rows`, or gives None if there are too few.
+
+        `is_slow` asks for more epochs, as faint patterns need.
+        """
         data, rng = job.data, np.random.default_rng(get_rng(job.random_state).randint(2**31))
         counts = rows.counts()
         users = np.sort(
@@ -52,7 +55,7 @@ class Trial:
         kept[~kept] = ~among(pair_keys(owners[~kept], everything.columns[~kept]), held)
         rest = ArrayTrainset.from_rows(data.ids, everything.where(kept), data.rating_scale)
         # Large and sparse data gets a high confidence, under which the factors settle slowly.
-        is_slow = 2e5 < data.n_ratings < data.n_users * data.n_items / 500
+        is_slow |= 2e5 < data.n_ratings < data.n_users * data.n_items / 500
         n_epochs = 6 if is_slow else 3
         brief = replace(job.aside(rest), n_epochs=min(job.n_epochs, n_epochs))
         return cls(brief, tested, distinct_keys(pair_keys(places, own.columns[is_held])))

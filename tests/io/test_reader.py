@@ -217,7 +217,9 @@ def test_json_lines_and_matrix_market(load, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("word", ["Pokémon™", "€5", "Ação", "Hääyö", "«Été»", "Þórður", "naïve", "it’s"])
+@pytest.mark.parametrize(
+    "word", ["Pokémon™", "€5", "Ação", "Hääyö", "«Été»", "Þórður", "naïve", "it’s"]
+)
 def test_usual_encodings(load, word, encoding):
     assert triples(load(f"user,item\n1,{word}\n".encode(encoding))) == [("1", word, 1)]
 

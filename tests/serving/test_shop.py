@@ -16,6 +16,7 @@ from surprise_mf import (
     SVD,
     NeighborIALS,
     SVDpp,
+    TimeSVDpp,
     load,
     load_ratings,
     make_ratings,
@@ -211,3 +212,13 @@ def test_surprises_faq_is_pointed_the_right_way(data, split):
         quick(SVD).fit(split[0]).get_neighbors(4, 3)
     with pytest.raises(AttributeError, match="cross_validate_ranking"):
         cross_validate(quick(SVD), data, measures=["ndcg"])
+
+
+def test_predict_many_gives_its_time_to_a_subclass(split):
+    class Raised(TimeSVDpp):
+        def estimate(self, u, i):
+            return super().estimate(u, i) + 0.1
+
+    model, day = quick(Raised).fit(split[0]), "2020-02-01"
+    expected = model.predict(3, 4, timestamp=day).est
+    assert model.predict_many([3], [4], timestamp=day)[0] == expected != model.predict(3, 4).est

@@ -8,7 +8,7 @@ import pytest
 import surprise
 from helpers import FACTOR_MODELS, RANKING_MODELS, estimates, quick, rmse, tastes, trainset_of
 from numpy.testing import assert_allclose
-from surprise.model_selection import GridSearchCV, cross_validate
+from surprise.model_selection import GridSearchCV, cross_validate, train_test_split
 
 import surprise_mf as mf
 
@@ -80,6 +80,16 @@ def test_implicit_models_are_level_with_popularity_on_heavy_tailed_counts(kind, 
         for k in (kind, mf.MostPopular)
     )
     assert ours > (0.97 if count == 3 else 1.3) * popular
+
+
+@pytest.mark.parametrize("kind", LIST_MODELS)
+def test_implicit_models_are_level_with_popularity_where_choices_follow_no_taste(kind):
+    trainset, testset = train_test_split(mf.make_ratings(700, 500), random_state=0)
+    ours, popular = (
+        mf.ranking_metrics(k(random_state=0).fit(trainset), testset)["ndcg"]
+        for k in (kind, mf.MostPopular)
+    )
+    assert ours > 0.99 * popular
 
 
 @pytest.mark.filterwarnings("ignore:The trainset has no timestamps")
