@@ -4,15 +4,18 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import defaults, paths, scale, shapes, targets, top_n
+from . import cold, defaults, paths, scale, shapes, speed, targets, top_n
 
 SECTIONS = {
+    "speed": speed.every_target,
     "accuracy": targets.accuracy,
     "rating-defaults": defaults.ratings,
     "list-defaults": defaults.lists,
     "lists": top_n.against_tuned_peers,
     "list-speed": top_n.neighbor_speed,
     "published": top_n.published,
+    "features": cold.warm,
+    "new-items": cold.new_items,
     "gowalla": top_n.on_gowalla,
     "surprise": targets.against_surprise,
     "peers": targets.against_peers,

@@ -2,7 +2,10 @@
 
 import contextlib
 import io
+import os
+import subprocess
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -76,6 +79,25 @@ def cornac(ours: Any, fold: Fold) -> Peer:
     )
 
 
+def libmf(ours: Any, fold: Fold) -> Peer:
+    """LIBMF has no biases, and keeps a learning rate for each row."""
+    engine, table = quietly(lambda: import_module("libmf.mf")), fold.table
+    rows = np.column_stack([table.users, table.items, table.ratings]).astype(np.float32)
+    settings = {"k": ours.n_factors, "nr_iters": ours.n_epochs, "nr_threads": ours.n_threads}
+    model = engine.MF(nr_bins=20, lambda_p1=0, lambda_q1=0, quiet=True, **settings)
+    model._options.lambda_p2 = model._options.lambda_q2 = 0.1
+    seconds = best_time(lambda: model.fit(rows)).seconds
+    factors = np.nan_to_num(model.p_factors()), np.nan_to_num(model.q_factors())
+    return Peer("LIBMF", seconds, score(fold.model_of(*factors), fold, False), model)
+
+
+def libmf_build() -> str:
+    """Its package is scalar unless it is built with flags, as docs/benchmarks.md shows."""
+    path = quietly(lambda: import_module("libmf.mf")).compiled_src
+    code = subprocess.run(["objdump", "-d", path], capture_output=True, check=True).stdout
+    return "built with AVX" if b"%ymm" in code else "built without AVX"
+
+
 def cmfrec(ours: Any, fold: Fold) -> Peer:
     from cmfrec import CMF
 
@@ -95,7 +117,7 @@ def cmfrec(ours: Any, fold: Fold) -> Peer:
     return Peer("cmfrec", seconds, score(scored, fold, False), model)
 
 
-def _ials_penalty(fold: Fold) -> float:
+def ials_penalty(fold: Fold) -> float:
     # Near the peers' best on all-ones data at confidence 2: about 21 on ML-100K, 34 on ML-1M.
     return 1.3 * chance_level(fold.trainset().by_user)
 
@@ -104,7 +126,7 @@ def implicit(ours: Any, fold: Fold) -> Peer:
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
-    matrix, penalty = 2 * fold.matrix, _ials_penalty(fold)
+    matrix, penalty = 2 * fold.matrix, ials_penalty(fold)
 
     def fit() -> Any:
         model = AlternatingLeastSquares(
@@ -128,10 +150,31 @@ def implicit(ours: Any, fold: Fold) -> Peer:
     )
 
 
+def implicit_storage(model: Any, fold: Fold, path: str) -> tuple[float, float]:
+    """The times to save and to load what our file holds: the factors, ratings and ids, flushed."""
+    ids = [np.array(side.raw) for side in (fold.table.user_ids, fold.table.item_ids)]
+    paths = path, f"{path}.ratings.npz", f"{path}.ids.npz"
+
+    def save() -> None:
+        model.save(paths[0])
+        scipy.sparse.save_npz(paths[1], fold.matrix, compressed=False)
+        np.savez(paths[2], *ids)
+        for each in paths:
+            with open(each, "r+b") as file:
+                os.fsync(file.fileno())
+
+    def load() -> tuple:
+        lists = [side.tolist() for side in np.load(paths[2]).values()]
+        indexes = [dict(zip(raw, range(len(raw)), strict=True)) for raw in lists]
+        return type(model).load(paths[0]), scipy.sparse.load_npz(paths[1]), indexes
+
+    return best_time(save).seconds, best_time(load).seconds
+
+
 def irspack(ours: Any, fold: Fold) -> Peer:
     from irspack import IALSRecommender
 
-    settings = {"alpha0": 1.0, "reg": _ials_penalty(fold), "nu": 0.0, "n_threads": THREADS}
+    settings = {"alpha0": 1.0, "reg": ials_penalty(fold), "nu": 0.0, "n_threads": THREADS}
     settings["loss_type"] = "ORIGINAL"  # the objective that implicit and we minimise
     settings["solver_type"] = "CHOLESKY" if ours.solver == "cholesky" else "CG"
     matrix = fold.matrix

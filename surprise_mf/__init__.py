@@ -3,7 +3,7 @@
 from .data.generate import make_ratings
 from .evaluation.comparison import compare
 from .evaluation.ranking import ranking_metrics
-from .evaluation.split import LeaveLastOut, TimeSplit
+from .evaluation.split import ColdSplit, LeaveLastOut, TimeSplit
 from .evaluation.tuning import tune
 from .evaluation.validation import cross_validate_ranking
 from .io.load import load_ratings
@@ -27,6 +27,7 @@ __all__ = [
     "MF",
     "SVD",
     "BayesianSVD",
+    "ColdSplit",
     "LeaveLastOut",
     "MostPopular",
     "NeighborIALS",

@@ -17,7 +17,7 @@ def requiring(wanted: str, holds: Callable[[Any], Any]) -> Check:
 
 
 def is_integer(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    return isinstance(value, (int, Integral)) and not isinstance(value, bool)
 
 
 def is_number(value: Any) -> bool:

@@ -127,6 +127,10 @@ def _add_training(verb: argparse.ArgumentParser) -> None:
         "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE",
         help="a model parameter; may be repeated",
     )  # fmt: skip
+    for side in "user", "item":
+        verb.add_argument(
+            f"--{side}-features", metavar="FILE", help=f"a row of features for each {side}"
+        )
     verb.add_argument("--seed", type=int, default=0, help="default: 0")
     _add_reading(verb, LOAD_OPTIONS)
 
@@ -143,6 +147,9 @@ def _add_evaluation(verb: argparse.ArgumentParser, folds: int) -> None:
     splits.add_argument("--time-split", action="store_true", help="test on later ratings")
     splits.add_argument(
         "--leave-last-out", type=int, metavar="N", help="test on each user's last N"
+    )
+    splits.add_argument(
+        "--cold-split", choices=["items", "users"], help="test on some that are held out whole"
     )
     splits.add_argument("--test", metavar="FILE", help="test on these ratings instead of on folds")
     verb.add_argument(

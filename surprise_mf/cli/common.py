@@ -9,7 +9,16 @@ from typing import Any
 from surprise import AlgoBase, Dataset
 from surprise.model_selection import KFold
 
-from .. import BayesianSVD, LeaveLastOut, NeighborIALS, TimeSplit, load_ratings, make_ratings
+from .. import (
+    BayesianSVD,
+    ColdSplit,
+    LeaveLastOut,
+    NeighborIALS,
+    TimeSplit,
+    load_ratings,
+    make_ratings,
+)
+from ..data.trainset import SIDE_NAMES, USERS
 from ..evaluation.validation import ERROR_MEASURES
 from ..parameters import integer
 from .arguments import LOAD_OPTIONS
@@ -23,7 +32,9 @@ def _check_outputs(arguments: Namespace, inputs: list[str]) -> None:
             raise ValueError(f"cannot write {path}: its folder does not exist.")
         for source in filter(os.path.exists, inputs):
             if os.path.exists(path) and os.path.samefile(path, source):
-                raise ValueError(f"{path} holds the ratings. Choose another file to write.")
+                raise ValueError(
+                    f"{path} holds the ratings or features. Choose another file to write."
+                )
     if getattr(arguments, "plot", None):
         from .plot import image_format
 
@@ -33,7 +44,8 @@ def _check_outputs(arguments: Namespace, inputs: list[str]) -> None:
 def read_data(arguments: Namespace) -> tuple[Dataset, dict[str, Any]]:
     """The data and a summary of it, which is also printed."""
     test = getattr(arguments, "test", None)
-    _check_outputs(arguments, list(filter(None, (arguments.file, test))))
+    feature_files = arguments.user_features, arguments.item_features
+    _check_outputs(arguments, list(filter(None, (arguments.file, test, *feature_files))))
     integer(0, 2**32 - 1)("--seed", arguments.seed)
     if arguments.file is None:
         if test:
@@ -52,12 +64,32 @@ def read_data(arguments: Namespace) -> tuple[Dataset, dict[str, Any]]:
     return data, source | summary | {"scale": [low, high]}
 
 
+def read_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
+    """The models' parameters from --set, and from the files of features."""
+    settings, paths = dict(arguments.set), (arguments.user_features, arguments.item_features)
+    for side, (role, path) in enumerate(zip(SIDE_NAMES, paths, strict=True)):
+        if path:
+            from ..io.descriptions import read_features
+
+            ids = data.first_table().user_ids if side == USERS else data.first_table().item_ids
+            frame = read_features(Path(path), role, ids, arguments.encoding)
+            columns = ", ".join(map(repr, frame.columns))
+            say(
+                f"Read {path}: {role} = {frame.index.name!r}, features = {columns}",
+                arguments.format,
+            )
+            settings[f"{role}_features"] = frame
+    return settings
+
+
 def splitter_for(arguments: Namespace, n_ratings: int) -> Any:
     """The splitter that the options ask for."""
     if arguments.time_split:
         return TimeSplit(arguments.folds)
     if arguments.leave_last_out is not None:
         return LeaveLastOut(arguments.leave_last_out)
+    if arguments.cold_split:
+        return ColdSplit(arguments.cold_split, arguments.folds, random_state=arguments.seed)
     integer(2)("--folds", arguments.folds)
     if arguments.folds > n_ratings:
         raise ValueError(f"{n_ratings} rating(s) are too few for {arguments.folds} folds.")
@@ -66,10 +98,11 @@ def splitter_for(arguments: Namespace, n_ratings: int) -> Any:
 
 def ranking_options(arguments: Namespace) -> dict[str, Any]:
     """The keyword arguments that say how lists are scored."""
-    return {
-        name: getattr(arguments, name)
-        for name in ("k", "threshold", "unknown_users", "include_seen")
-    }
+    names = "k", "threshold", "unknown_users", "include_seen"
+    options = {name: getattr(arguments, name) for name in names}
+    # Models without features know no held-out user, and must be scored on the same ones.
+    cold = {"items": {"candidates": "new"}, "users": {"unknown_users": "include"}}
+    return options | cold.get(arguments.cold_split, {})
 
 
 def require_known(names: Any, kinds: list[type]) -> None:
@@ -78,10 +111,10 @@ def require_known(names: Any, kinds: list[type]) -> None:
         raise ValueError(f"there is no parameter {name}. Choose from {', '.join(known)}.")
 
 
-def build_models(kinds: list[type], arguments: Namespace, **more: Any) -> list[AlgoBase]:
+def build_models(kinds: list[type], given: dict, seed: int, **more: Any) -> list[AlgoBase]:
     """Each model gets those of the settings that it has."""
-    require_known(dict(arguments.set), kinds)
-    settings = {"random_state": arguments.seed, "cache_ratings": True} | more | dict(arguments.set)
+    require_known(given, kinds)
+    settings = {"random_state": seed, "cache_ratings": True} | more | given
     return [
         kind(**{k: v for k, v in settings.items() if k in inspect.signature(kind).parameters})
         for kind in kinds

@@ -7,7 +7,7 @@ import surprise
 
 from ..evaluation.comparison import Comparison, compare
 from ..models.registry import MODELS
-from .common import build_models, ranking_options, read_data, splitter_for
+from .common import build_models, ranking_options, read_data, read_settings, splitter_for
 from .output import label, print_csv, print_json, print_table, say, write
 
 
@@ -42,7 +42,8 @@ def _say_verdicts(found: Comparison, arguments: Namespace) -> None:
         say(f"{name}: {lead.best} is {how} ahead of {lead.next} ({test}).", arguments.format)
     ranked = found.results[0]
     if ranked.get("n_unknown_users"):
-        fate = "left out" if arguments.unknown_users == "exclude" else "scored on the popular list"
+        is_left_out = ranking_options(arguments)["unknown_users"] == "exclude"
+        fate = "left out" if is_left_out else "scored on the popular list"
         say(
             f"Lists were scored for {ranked['n_users']:,.0f} users per fold. "
             f"{ranked['n_unknown_users']:,.0f} users with no training data were {fate}.",
@@ -63,7 +64,9 @@ def compare_models(arguments: Namespace) -> None:
     measures = (
         arguments.measures or "rmse,mae," * (not ranks_only) + "ndcg,precision,recall"
     ).split(",")
-    algos = dict(zip(named, build_models([*named.values()], arguments, verbose=False), strict=True))
+    settings = read_settings(arguments, data)
+    models = build_models([*named.values()], settings, arguments.seed, verbose=False)
+    algos = dict(zip(named, models, strict=True))
     cv = None if arguments.test else splitter_for(arguments, summary["ratings"])
     options = {"n_jobs": arguments.jobs, "verbose": sys.stderr.isatty()} | ranking_options(
         arguments

@@ -17,7 +17,7 @@ def _titles(arguments: Namespace, model: Model) -> dict:
     """By the model's own raw ids."""
     if (path := arguments.titles) is None:
         return {}
-    from ..io.titles import read_titles
+    from ..io.descriptions import read_titles
 
     ids = model.fitted.data.ids[ITEMS]
     found = {

@@ -12,6 +12,7 @@ from .common import (
     chosen_model,
     ranking_options,
     read_data,
+    read_settings,
     require_known,
     splitter_for,
 )
@@ -21,7 +22,8 @@ from .output import label, print_csv, print_json, print_table, say, write
 def tune_model(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
     kind, cv = chosen_model(arguments, summary), splitter_for(arguments, summary["ratings"])
-    require_known(dict(arguments.set + (arguments.range or [])), [kind])
+    settings = read_settings(arguments, data)
+    require_known(settings | dict(arguments.range or []), [kind])
     optional(integer(1))("--trials", arguments.trials)
     if summary["all_same"] and str(arguments.measure).lower() in ERROR_MEASURES:
         raise ValueError("every rating is the same, so choose a ranking --measure such as ndcg.")
@@ -30,7 +32,7 @@ def tune_model(arguments: Namespace) -> None:
         data,
         dict(arguments.range) if arguments.range else None,
         measure=arguments.measure,
-        fixed=dict(arguments.set),
+        fixed=settings,
         n_iter=arguments.trials,
         cv=cv,
         **ranking_options(arguments),
@@ -85,13 +87,17 @@ def tune_model(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
+    settings = read_settings(arguments, data)
     earlier = load(arguments.start_from) if arguments.start_from else None
     if earlier and not arguments.model:  # it keeps its own settings
-        require_known(dict(arguments.set), [type(earlier)])
-        model = replace(earlier, **dict(arguments.set))
+        require_known(settings, [type(earlier)])
+        model = replace(earlier, **settings)
     else:
         (model,) = build_models(
-            [chosen_model(arguments, summary)], arguments, verbose=sys.stderr.isatty()
+            [chosen_model(arguments, summary)],
+            settings,
+            arguments.seed,
+            verbose=sys.stderr.isatty(),
         )
     model.fit(data.build_full_trainset(), start_from=earlier).save(arguments.output)
     saved = {"model": type(model).__name__, "output": arguments.output}

@@ -22,6 +22,14 @@ class KeepsTimes(Dataset):
     def construct_testset(self, raw_testset: Any) -> list[tuple]:
         return as_triples(_as_list(raw_testset))
 
+    def first_table(self) -> Table:
+        """All ratings, or those of the first training file."""
+        raise NotImplementedError
+
+    def summary(self) -> dict[str, Any]:
+        """The numbers of ratings, users and items in `first_table`, and the span of its times."""
+        return _summary_of(self.first_table())
+
 
 def _as_list(rows: Any) -> list:
     # Copying a long list of scattered tuples costs a cache miss for each.
@@ -69,9 +77,8 @@ class ArrayDataset(KeepsTimes, DatasetAutoFolds):
             return self.construct_trainset(self.raw_ratings)
         return ArrayTrainset(self._table, self.reader.rating_scale)
 
-    def summary(self) -> dict[str, Any]:
-        """The numbers of ratings, users and items, and the span of the times."""
-        return _summary_of(self.build_full_trainset().table)
+    def first_table(self) -> Table:
+        return self.build_full_trainset().table
 
 
 class PredefinedDataset(KeepsTimes, DatasetUserFolds):
@@ -91,6 +98,5 @@ class PredefinedDataset(KeepsTimes, DatasetUserFolds):
     def read_ratings(self, file_name: Any) -> list[tuple]:
         return self._tables[file_name].to_raw_ratings()
 
-    def summary(self) -> dict[str, Any]:
-        """The numbers of ratings, users and items in the first training file, and its times."""
-        return _summary_of(self._tables[self.folds_files[0][0]])
+    def first_table(self) -> Table:
+        return self._tables[self.folds_files[0][0]]

@@ -13,9 +13,11 @@ from ..parameters import is_number
 UNKNOWN = -1
 
 
-def _other_spelling(raw: Any) -> Hashable:
+def other_spelling(raw: Any) -> Hashable:
     """196 for "196", and the reverse. "007" has none."""
     try:
+        if type(raw) is int:
+            return str(raw)
         if isinstance(raw, str):
             return int(raw) if str(int(raw)) == raw else raw
         if isinstance(raw, int | float | np.integer | np.floating) and int(raw) == raw:
@@ -80,12 +82,12 @@ class Ids:
     def find(self, raw: Hashable) -> int:
         """The inner id, or UNKNOWN. An exact match wins over a number's other spelling."""
         inner = self.index.get(raw)
-        return self.index.get(_other_spelling(raw), UNKNOWN) if inner is None else inner
+        return self.index.get(other_spelling(raw), UNKNOWN) if inner is None else inner
 
-    def take(self, inner: NDArray) -> list:
+    def take(self, inner: NDArray | list[int]) -> list:
         """The raw id of each inner id."""
-        raw = self.trained.raw
-        return [raw[k] if k < len(raw) else self[k] for k in inner.tolist()]
+        inner = inner if isinstance(inner, list) else inner.tolist()
+        return list(map(self.raw.__getitem__ if self.trained is self else self.__getitem__, inner))
 
     @cached_property
     def has_tuples(self) -> bool:
@@ -97,9 +99,7 @@ class Ids:
     @cached_property
     def _by_number(self) -> NDArray | None:
         """The inner id at each whole number, then UNKNOWN, if the numbers are small enough."""
-        spellings: list = [
-            _other_spelling(raw) if isinstance(raw, str) else raw for raw in self.raw
-        ]
+        spellings: list = [other_spelling(raw) if isinstance(raw, str) else raw for raw in self.raw]
         numbers = {int(n) for n in spellings if type(n) is int or (is_number(n) and n % 1 == 0)}
         if numbers and not 0 <= min(numbers) <= max(numbers) < 16 * len(self) + 2**20:
             return None
@@ -146,7 +146,7 @@ class GrownIds(Ids):
 
     def find(self, raw: Hashable) -> int:
         inner = self._find_exactly(raw)
-        return self._find_exactly(_other_spelling(raw)) if inner == UNKNOWN else inner
+        return self._find_exactly(other_spelling(raw)) if inner == UNKNOWN else inner
 
     def _find_exactly(self, raw: Hashable) -> int:
         place = self._added.index.get(raw, self._n_added)

@@ -34,7 +34,9 @@ def among(keys: NDArray, ascending: NDArray) -> NDArray:
 
 def is_per_user(items: Any) -> bool:
     """Whether an argument gives each user their own items, rather than one list for all."""
-    return isinstance(items, Mapping) or (hasattr(items, "columns") and hasattr(items, "iloc"))
+    return items is not None and (
+        isinstance(items, Mapping) or (hasattr(items, "columns") and hasattr(items, "iloc"))
+    )
 
 
 def as_pairs_of_ids(name: str, per_user: Any) -> tuple[Iterable, Iterable]:

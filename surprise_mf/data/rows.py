@@ -38,7 +38,7 @@ class Rows(NamedTuple):
         return totals
 
     def row(self, r: int) -> tuple[NDArray, NDArray]:
-        span = slice(self.starts[r], self.starts[r + 1])
+        span = slice(self.starts.item(r), self.starts.item(r + 1))
         return self.columns[span], self.values[span]
 
     def astype(self, dtype: DTypeLike) -> "Rows":
@@ -47,8 +47,7 @@ class Rows(NamedTuple):
     def take(self, rows: NDArray) -> "Rows":
         """The given rows. Row -1 is empty."""
         counts = np.where(rows < 0, 0, self.starts[rows + 1] - self.starts[rows])
-        starts = np.concatenate([[0], counts.cumsum()])
-        places = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
+        starts, places = spans_of(self.starts[rows], counts)
         return Rows(starts, self.columns[places], self.values[places])
 
     def without_zeros(self) -> "Rows":
@@ -99,6 +98,12 @@ class Rows(NamedTuple):
                 totals = np.bincount(numbers, part.values)
                 result.values[new] = totals / np.bincount(numbers) if how == "mean" else totals
         return result
+
+
+def spans_of(firsts: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
+    """Lays runs of places end to end. Returns where each starts, and the places."""
+    starts = np.concatenate([[0], counts.cumsum()])
+    return starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], counts)
 
 
 def sort_by_key(

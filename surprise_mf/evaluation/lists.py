@@ -33,6 +33,17 @@ class Ranker:
         """The items that each user has in training."""
         return self.data.histories(users, without_zeros=self.is_implicit)
 
+    def knows(self, users: NDArray, n_ratings: NDArray) -> NDArray:
+        """Whether users with so many items in training get lists of their own."""
+        return self.fitted.knows(users, n_ratings) if self.fitted else n_ratings > 0
+
+    def lists_among(self, users: NDArray, k: int, items: NDArray) -> NDArray:
+        """Each user's best k of items that have no ratings, and so are known only by features."""
+        if not (self.fitted and len(items)):
+            return np.full((len(users), 1), -1)
+        offer = Offer(self.fitted, k, candidates=self.data.ids[ITEMS].take(items))
+        return offer.for_users(users, self.algo.n_threads, [])[0]
+
     @property
     def popularity(self) -> NDArray:
         """What an unknown user's items are ranked by."""

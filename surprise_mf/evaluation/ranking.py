@@ -38,6 +38,8 @@ class Protocol:
         optional(number())("threshold", self.threshold)
         one_of("exclude", "include")("unknown_users", self.unknown_users)
         flag("include_seen", self.include_seen)
+        if isinstance(self.candidates, str):
+            one_of("new")("candidates, as a word,", self.candidates)
 
     @property
     def cutoffs(self) -> list[int]:
@@ -119,14 +121,18 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
     users, items, _ = objects.read_testset(rows, user_ids, item_ids)
     strangers = _numbered(rows, users, USERS, user_ids)
     _numbered(rows, items, ITEMS, item_ids)
-    targets = distinct_keys(
-        pair_keys(users, items)[_relevant(rows, protocol.threshold, ranker.is_implicit)]
-    )
+    is_relevant = _relevant(rows, protocol.threshold, ranker.is_implicit)
+    if only_new := isinstance(protocol.candidates, str):
+        is_new = np.append(ranker.data.item_counts, 0).take(items, mode="clip") == 0
+        if not is_new.any():
+            raise ValueError('candidates="new" needs test items without training ratings.')
+        is_relevant &= is_new
+    targets = distinct_keys(pair_keys(users, items)[is_relevant])
     if not len(targets):
         raise ValueError("No test rating is relevant. Check the testset, or lower threshold.")
 
     tested = distinct_keys(split_keys(targets)[0])
-    seen = ranker.seen(np.where(tested < len(user_ids), tested, UNKNOWN))
+    seen = ranker.seen(inner := np.where(tested < len(user_ids), tested, UNKNOWN))
     hidden = distinct_keys(pair_keys(tested[seen.owners()], seen.columns))
     hidden = hidden[: 0 if protocol.include_seen else None]
     targets = targets[~among(targets, hidden)]
@@ -135,7 +141,7 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
             "Every relevant test pair is also in training, so no list could find it. Test on "
             "other pairs, or set include_seen=True."
         )
-    has_target, is_known = among(tested, split_keys(targets)[0]), seen.counts() > 0
+    has_target, is_known = among(tested, split_keys(targets)[0]), ranker.knows(inner, seen.counts())
     is_scored = has_target & (is_known | (protocol.unknown_users == "include"))
     if not is_scored.any():
         raise ValueError(
@@ -155,6 +161,9 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
     targets = by_row(targets)
     if protocol.candidates is None:
         lists = ranker.lists(users, max(protocol.cutoffs), protocol.include_seen)
+    elif only_new:
+        new = distinct_keys(items[is_new & (items < len(item_ids))])
+        lists = ranker.lists_among(users, max(protocol.cutoffs), new)
     else:
         lists = _among_candidates(ranker, protocol, uids, users, targets, by_row(hidden))
     hits = among(pair_keys(np.arange(len(lists))[:, None], lists), targets) & (lists >= 0)
@@ -197,7 +206,8 @@ def ranking_metrics(
             Default: False.
         candidates: A dict from each user to their items, or a DataFrame of user and item. Each
             user's targets are then ranked among only these, and a tie counts against the model.
-            Default: the whole catalogue.
+            "new" ranks only the test items that have no training rating. Default: the whole
+            catalogue.
         per_user: Whether to return a DataFrame with a row for each user instead. Default: False.
 
     Example:

@@ -1,4 +1,4 @@
-"""Splitters by time, and the folds that an evaluation runs on."""
+"""Splitters by time and by id, and the folds that an evaluation runs on."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,10 +17,11 @@ from surprise.model_selection import (
     ShuffleSplit,
 )
 from surprise.model_selection.split import get_cv
+from surprise.utils import get_rng
 
 from ..data.dataset import ArrayDataset, KeepsTimes
 from ..data.table import Table
-from ..parameters import fraction, integer, optional, requiring
+from ..parameters import fraction, integer, one_of, optional, requiring
 
 Fold = tuple[Trainset, list]
 check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))
@@ -127,6 +128,52 @@ class LeaveLastOut(Splitter):
         if not is_test.any():
             raise ValueError(f"No user has more than {self.n} event(s), so none can be left out.")
         yield ~is_test, is_test
+
+
+@dataclass
+class ColdSplit(Splitter):
+    """Tests on items, or on users, that have no rating in training: a measure of their features.
+
+    Each fold holds out all ratings of its own random share of them. To rank the new items among
+    themselves, give the ranking measures `candidates="new"`.
+
+    Args:
+        side: "items" or "users". Default: "items".
+        n_splits: The number of folds. Default: 5.
+        test_size: Each fold's share of the items or users. Default: 1 / n_splits, or 0.2 for one.
+        random_state: A seed or a RandomState. Default: None.
+
+    Example:
+        >>> from surprise.model_selection import cross_validate
+        >>> from surprise_mf import ALS, ColdSplit, make_ratings
+        >>> results = cross_validate(ALS(), make_ratings(), cv=ColdSplit("users", 3))
+    """
+
+    side: str = "items"
+    n_splits: int = 5
+    test_size: float | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    def __post_init__(self) -> None:
+        one_of("items", "users")("side", self.side)
+        integer(1)("n_splits", self.n_splits)
+        optional(fraction)("test_size", self.test_size)
+        if self.n_splits * (self.test_size or 0) > 1:
+            raise ValueError("n_splits * test_size must be at most 1, since folds do not overlap.")
+
+    def holding_out(self, test_size: float) -> Splitter:
+        return ColdSplit(self.side, 1, test_size, self.random_state)
+
+    def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
+        owners = table.items if self.side == "items" else table.users
+        share = self.test_size or (1 / self.n_splits if self.n_splits > 1 else 0.2)
+        places = get_rng(self.random_state).permutation(count := owners.max() + 1)[owners]
+        cuts = np.round(np.arange(self.n_splits + 1) * share * count)
+        if not 0 < np.diff(cuts).min() < count:
+            raise ValueError(f"{count} {self.side} are too few for {self.n_splits} such split(s).")
+        for start, stop in pairwise(cuts):
+            is_test = (places >= start) & (places < stop)
+            yield ~is_test, is_test
 
 
 class _ByPair(KeepsTimes):

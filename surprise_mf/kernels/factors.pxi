@@ -78,12 +78,12 @@ cdef class Factors:
             user = summed
         return score + dot_reals(user, self.qi.row(i), dim)
 
-    def one(self, size u, size i):
-        """The score of one pair."""
+    def one(self, size u, size i, double offset=0):
+        """The score of one pair. The offset joins the user's bias."""
         cdef real summed[MAX_FACTORS]
         if not self.holds(u, i):
             raise ValueError("the factors do not have one row per item and per user")
-        return self.pair(u, i, 0, summed)
+        return self.pair(u, i, offset, summed)
 
     def many(
         self, const int[::1] users, const int[::1] items, const double[::1] offsets,
@@ -106,24 +106,34 @@ cdef class Factors:
                     prefetch_row(<const vec*>self.qi.row(items[k + AHEAD]), width)
                 out[k] = self.pair(users[k], items[k], offsets[k] if has_offsets else 0, summed)
 
+    cdef double user_into(self, size u, real* vector) except? -1:
+        """Adds a user's vector to zeros, and returns their level + bias."""
+        if not self.holds(u, -1):
+            raise ValueError("the factors do not have one row per item and per user")
+        if u < 0:
+            return self.level
+        cdef const real* row = self.pu.row(u)
+        cdef size k
+        for k in range(self.qi.dim):
+            vector[k] = row[k]
+        if self.zu is not None:
+            row = self.zu.row(u)
+            for k in range(self.qi.dim):
+                vector[k] += row[k]
+        return self.level + self.bu.row(u)[0]
+
+    def user_term(self, size u):
+        """One user's vector, and their level + bias."""
+        result = np.zeros(self.qi.dim, REAL)
+        cdef real[::1] vector = result
+        return result, self.user_into(u, &vector[0] if self.qi.dim else NULL)
+
     def user_terms(self, const int[::1] users):
         """Each user's vector, and their level + bias."""
-        cdef size k, j, u, dim = self.qi.dim
-        result = np.zeros((users.shape[0], dim), REAL), np.full(users.shape[0], self.level)
+        cdef size k, dim = self.qi.dim
+        result = np.zeros((users.shape[0], dim), REAL), np.empty(users.shape[0])
         cdef real[:, ::1] vectors = result[0]
         cdef double[::1] levels = result[1]
-        cdef const real* row
         for k in range(users.shape[0]):
-            u = users[k]
-            if not self.holds(u, -1):
-                raise ValueError("the factors do not have one row per item and per user")
-            if u >= 0:
-                levels[k] += self.bu.row(u)[0]
-                row = self.pu.row(u)
-                for j in range(dim):
-                    vectors[k, j] = row[j]
-                if self.zu is not None:
-                    row = self.zu.row(u)
-                    for j in range(dim):
-                        vectors[k, j] += row[j]
+            levels[k] = self.user_into(users[k], &vectors[k, 0] if dim else NULL)
         return result

@@ -111,24 +111,30 @@ cdef class HalfSweep:
                     conjugate_gradient(&row, <vec*>&self.solved[r, 0], work)
         restore_denormals(mode)
 
-    def solve(self, size start, size stop, const real[:, ::1] noise=None):
-        """Solves each row exactly, or draws it given one row of noise for each in the range."""
+    def solve(self, size start, size stop, Noise noise=None, real stride=1):
+        """Solves each row exactly. With noise it draws it, and moves it `stride` times the way."""
         cdef Scratch scratch = Scratch()
         cdef Row row = self.new_row(scratch, start, stop)
-        cdef size r, dim = self.dim, width = self.width
+        cdef size r, v, dim = self.dim, width = self.width
         cdef vec* matrix = <vec*>scratch.take(width * LANES * width, sizeof(vec))
         cdef vec* rhs = <vec*>scratch.take((2 + 2 * GATHER) * width, sizeof(vec))
         cdef real* inverses = <real*>(rhs + width)
-        cdef const real* draws = NULL
+        cdef vec* drawn = <vec*>scratch.take(2 * width, sizeof(vec))
+        cdef vec* x
         cdef unsigned mode = flush_denormals()
         with nogil:
             for r in range(start, stop):
                 self.load(&row, r)
                 build_system(&row, matrix, rhs, rhs + 2 * width)
                 factorize(matrix, inverses, dim, width)
-                if noise is not None:
-                    draws = &noise[r - start, 0]
-                substitute(matrix, inverses, rhs, draws, &self.solved[r, 0], dim, width)
+                x = <vec*>&self.solved[r, 0]
+                if noise is None:
+                    substitute(matrix, inverses, rhs, NULL, <real*>x, dim, width)
+                    continue
+                noise.fill(r, <real*>(drawn + width))
+                substitute(matrix, inverses, rhs, <real*>(drawn + width), <real*>drawn, dim, width)
+                for v in range(width):
+                    x[v] += stride * (drawn[v] - x[v])
         restore_denormals(mode)
 
     def shares(self, real[::1] probe, real[::1] out):
@@ -196,8 +202,13 @@ cdef class HalfSweep:
                 add_pull(&row, work, False, <vec*>&h[0])
         restore_denormals(mode)
 
-    def errors(self, size start, size stop, double[::1] squares, real[::1] group_sums):
-        """Sets each row's sum of squared errors, and adds each error to its group's sum."""
+    def errors(
+        self, size start, size stop, double[::1] squares, real[::1] group_sums, real[::1] each
+    ):
+        """Sets each row's sum of squared errors, and adds each error to its group's sum.
+
+        `each` receives the errors themselves. It and `group_sums` may be None.
+        """
         cdef Scratch scratch = Scratch()
         cdef Row row = self.new_row(scratch, start, stop)
         cdef size r, k
@@ -206,6 +217,8 @@ cdef class HalfSweep:
                 self.load(&row, r)
                 charge_residuals(&row, 0, <vec*>&self.solved[r, 0], self.width)
                 squares[r] = dot_reals(row.targets, row.targets, row.count)
+                if each is not None and row.true_count:
+                    memcpy(&each[self.starts[r]], row.targets, row.true_count * sizeof(real))
                 if group_sums is not None:
                     for k in range(row.true_count):
                         group_sums[self.groups[self.starts[r] + k]] += row.targets[k]

@@ -3,13 +3,14 @@
 # Weights are multiples of 2^-18, so their sum is exact and does not depend on its order.
 
 
-cdef check_items(const int[::1] items, size n_items):
+cdef const int* checked_items(const int[::1] items, size n_items) except? NULL:
     cdef size k
     cdef unsigned highest = 0
     for k in range(items.shape[0]):
         highest = max(highest, <unsigned>items[k])
     if items.shape[0] and highest >= n_items:
         raise ValueError("qi does not have one row per item")
+    return &items[0] if items.shape[0] else NULL
 
 
 cdef class Links:
@@ -81,7 +82,7 @@ cdef class Links:
         It holds the GIL throughout, and so has `own_marks` to itself.
         """
         cdef size k
-        check_items(items, self.n_items)
+        checked_items(items, self.n_items)
         if not 0 <= item < self.n_items:
             raise ValueError("qi does not have one row per item")
         for k in range(items.shape[0]):
@@ -96,8 +97,8 @@ cdef class Links:
         cdef const int64_t[::1] starts = liked[0], asked_starts = asked[0]
         cdef const int[::1] sources = liked[1], items = asked[1]
         cdef size u, k
-        check_items(sources, self.n_items)
-        check_items(items, self.n_items)
+        checked_items(sources, self.n_items)
+        checked_items(items, self.n_items)
         cdef Scratch scratch = Scratch()
         cdef float* marks = <float*>scratch.take(self.n_items, sizeof(float))
         with nogil:

@@ -2,10 +2,12 @@
 
 from functools import cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import numeric
 from .threads import Team, row_spans
 
 
@@ -21,6 +23,11 @@ def normals(seed: tuple[int, ...], shape: tuple[int, int]) -> NDArray:
     count = shape[0] * shape[1]
     bits = np.random.SFC64(seed).random_raw(count // 4 + 1).view(np.uint16)
     return _quantiles().take(bits[:count], mode="wrap").reshape(shape)
+
+
+def noise(deviations: NDArray, rng: np.random.Generator) -> Any:
+    """What a kernel draws each row's noise from, given a padded row of deviations."""
+    return numeric(deviations.dtype).Noise(_quantiles(), deviations, int(rng.integers(2**62)))
 
 
 def new_seed(rng: np.random.RandomState) -> int:

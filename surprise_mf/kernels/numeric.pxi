@@ -5,12 +5,14 @@
 # kernels check theirs, because users may assign factors of their own.
 
 include "vectors.pxi"
+include "random.pxi"
 include "sgd.pxi"
 include "svdpp.pxi"
 include "row_problem.pxi"
 include "solvers.pxi"
 include "half_sweep.pxi"
-include "gibbs.pxi"
+include "terms.pxi"
+include "ordinal.pxi"
 include "neighbours.pxi"
 include "factors.pxi"
 include "links.pxi"

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 Rows = tuple[NDArray, NDArray, NDArray]  # starts, columns and values
 Step = dict[str, float]
 
+class Noise:
+    def __init__(self, quantiles: NDArray, deviations: NDArray, seed: int) -> None: ...
+
 class Feedback:
     def __init__(self, rows: Rows, yj: NDArray) -> None: ...
     def sum_into(self, start: int, stop: int, zu: NDArray) -> None: ...
@@ -25,21 +28,26 @@ class TimeTerms:
 class HalfSweep:
     def __init__(self, problems: Any, solved: NDArray | None) -> None: ...
     def improve(self, start: int, stop: int, by_coordinate: bool) -> None: ...
-    def solve(self, start: int, stop: int, noise: NDArray | None = None) -> None: ...
+    def solve(self, start: int, stop: int, noise: Any = None, stride: float = 1) -> None: ...
     def shares(self, probe: NDArray, out: NDArray) -> float: ...
     def solve_coupled(
         self, start: int, stop: int, centre: NDArray, h: NDArray, wait_turn: Callable[[], None]
     ) -> None: ...
     def errors(
-        self, start: int, stop: int, squares: NDArray, group_sums: NDArray | None
+        self, start: int, stop: int, squares: NDArray, group_sums: Any, each: NDArray | None
     ) -> None: ...
+
+class Latents:
+    def __init__(self, ordinal: Any, quantiles: NDArray, areas: NDArray) -> None: ...
+    def draw(self, start: int, stop: int, seed: int) -> None: ...
 
 class Factors:
     def __init__(
         self, level: float, pu: Any, qi: Any, bu: Any, bi: Any, zu: Any = None
     ) -> None: ...
+    def user_term(self, u: int) -> tuple[NDArray, float]: ...
     def user_terms(self, users: NDArray) -> tuple[NDArray, NDArray]: ...
-    def one(self, u: int, i: int) -> float: ...
+    def one(self, u: int, i: int, offset: float = 0) -> float: ...
     def many(
         self, users: NDArray, items: NDArray, offsets: NDArray | None, out: NDArray
     ) -> None: ...
@@ -63,7 +71,7 @@ class Links:
     def add_to(self, liked: tuple, asked: tuple, scores: NDArray) -> None: ...
 
 class Sketch:
-    def __init__(self, vectors: NDArray) -> None: ...
+    def __init__(self, vectors: NDArray, order: NDArray | None = None) -> None: ...
 
 class Catalogue:
     def __init__(
@@ -76,6 +84,15 @@ class Catalogue:
         sketch: Sketch | None = None,
         by_cosine: bool = False,
     ) -> None: ...
+    def best(
+        self,
+        user: NDArray,
+        level: float,
+        room: int,
+        unwanted: NDArray,
+        liked: NDArray,
+    ) -> tuple[list[int], list[float]]: ...
+    def direction(self, rows: NDArray, dim: int) -> NDArray: ...
     def set_biases(self, biases: NDArray) -> None: ...
     def rank(
         self,
@@ -88,11 +105,13 @@ class Catalogue:
     ) -> None: ...
 
 class Numeric(Protocol):
+    Noise: type[Noise]
     Feedback: type[Feedback]
     TimeTerms: type[TimeTerms]
     HalfSweep: type[HalfSweep]
     Cooccurrence: type[Cooccurrence]
     Links: type[Links]
+    Latents: type[Latents]
     Sketch: type[Sketch]
     Factors: type[Factors]
     Catalogue: type[Catalogue]
@@ -132,14 +151,14 @@ class Numeric(Protocol):
         time: Any,
         *parameters: NDArray,
     ) -> float: ...
-    def draw_implicit(
+    def step_terms(
         self,
-        members: Rows,
+        terms: Any,
         start: int,
         stop: int,
-        weights: NDArray,
-        ratio: NDArray,
-        noise: NDArray,
-        y: NDArray,
+        ratios: NDArray,
         residuals: NDArray,
+        noise: Any,
+        evidence: NDArray | None,
+        freedoms: NDArray | None,
     ) -> None: ...

@@ -120,26 +120,27 @@ static CYTHON_INLINE vec gather(const REAL *row, const int *places) {
 #endif
 }
 
-/* out[i] = the dot of item i with the user, for 64 items. `codes` has four bytes of each item in
-   turn, then their next four. The user's numbers are within 63, so pairs of products fit 16 bits. */
-static CYTHON_INLINE void byte_dots(const uint8_t *codes, const int8_t *user, ptrdiff_t quads, int32_t *out) {
+/* out[i] = start + the dot of item i with the user, modulo 2^16, for 64 items. `codes` has two bytes
+   of each item in turn, then their next two. The user's numbers are within 63, so no pair saturates. */
+static CYTHON_INLINE void byte_dots(const uint8_t *codes, const int8_t *user, ptrdiff_t pairs, int16_t start, int16_t *out) {
 #if defined(__AVX2__)
-    __m256i sums[8], ones = _mm256_set1_epi16(1);
-    for (int v = 0; v < 8; v++) sums[v] = _mm256_setzero_si256();
-    for (ptrdiff_t k = 0; k < quads; k++) {
-        int32_t four;
-        memcpy(&four, user + 4 * k, 4);
-        for (int v = 0; v < 8; v++) {
-            __m256i items = _mm256_loadu_si256((const __m256i *)codes + 8 * k + v);
-            __m256i pairs = _mm256_maddubs_epi16(items, _mm256_set1_epi32(four));
-            sums[v] = _mm256_add_epi32(sums[v], _mm256_madd_epi16(pairs, ones));
+    __m256i sums[4];
+    for (int v = 0; v < 4; v++) sums[v] = _mm256_set1_epi16(start);
+    for (ptrdiff_t k = 0; k < pairs; k++, codes += 128) {
+        int16_t two;
+        memcpy(&two, user + 2 * k, 2);
+        prefetch(codes + 1024), prefetch(codes + 1088);
+        for (int v = 0; v < 4; v++) {
+            __m256i items = _mm256_loadu_si256((const __m256i *)codes + v);
+            sums[v] = _mm256_add_epi16(sums[v], _mm256_maddubs_epi16(items, _mm256_set1_epi16(two)));
         }
     }
-    for (int v = 0; v < 8; v++) _mm256_storeu_si256((__m256i *)out + v, sums[v]);
+    for (int v = 0; v < 4; v++) _mm256_storeu_si256((__m256i *)out + v, sums[v]);
 #else
-    memset(out, 0, 64 * sizeof(int32_t));
-    for (ptrdiff_t k = 0; k < quads; k++, codes += 256, user += 4)
-        for (int i = 0; i < 64; i++)
-            out[i] += codes[4 * i] * user[0] + codes[4 * i + 1] * user[1] + codes[4 * i + 2] * user[2] + codes[4 * i + 3] * user[3];
+    uint16_t sums[64];
+    for (int i = 0; i < 64; i++) sums[i] = (uint16_t)start;
+    for (ptrdiff_t k = 0; k < pairs; k++, codes += 128, user += 2)
+        for (int i = 0; i < 64; i++) sums[i] += codes[2 * i] * user[0] + codes[2 * i + 1] * user[1];
+    memcpy(out, sums, sizeof(sums));
 #endif
 }

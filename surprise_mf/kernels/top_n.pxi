@@ -1,8 +1,34 @@
 # The best items for a range of users, without ever holding their scores.
 
 cdef enum:
-    GROUP = 64  # users scored together: one bit each in an item's word of `hidden`
+    GROUP = 64  # users scored together
     PANEL = 3  # vectors of items scored together
+
+
+cdef struct Hidden:
+    # Bit item * stride + user is set where that user must not be offered the item.
+    uint64_t* words
+    size stride
+    size user
+
+
+cdef struct Lists:
+    # Some items for each user.
+    const int64_t* starts
+    const int* items
+
+
+cdef struct Work:
+    # Memory for one call, which is left zeroed between groups of users.
+    Hidden hidden
+    real* columns
+    float* boosts
+    Shortlist spare
+
+
+cdef inline bint hides(Hidden hidden, size item) noexcept nogil:
+    cdef size bit = item * hidden.stride + hidden.user
+    return hidden.words[bit >> 6] >> (bit & 63) & 1
 
 
 cdef class Catalogue:
@@ -35,8 +61,8 @@ cdef class Catalogue:
         if links is not None and links.n_items != self.vectors.n_rows:
             raise ValueError("qi does not have one row per item")
         if self.candidates.shape[0] == self.vectors.n_rows and sketch is not None:
-            if (sketch.n_rows, sketch.dim) == (self.vectors.base.shape[0], self.dim):
-                self.sketch = sketch
+            if sketch.n_rows == self.vectors.base.shape[0] and sketch.dim == self.dim:
+                self.sketch = sketch if (sketch.order is not None) == by_cosine else None
         if many_users and self.dim and not by_cosine:
             self.transpose()
         self.set_biases(biases)
@@ -76,48 +102,70 @@ cdef class Catalogue:
         length = sqrt(dot_reals(vector, vector, self.dim))
         return self.biases[item] * (dot / length if length > 0 else <double>(self.dim == 0))
 
+    def direction(self, const int[::1] rows, size dim):
+        """The mean of these rows' unit vectors, taken over their first `dim` numbers."""
+        result = np.zeros(self.dim, REAL)
+        cdef real[::1] mean = result
+        cdef const real* row
+        cdef real length
+        cdef size j, k
+        checked_items(rows, self.vectors.n_rows)
+        dim = min(dim, self.dim)
+        for j in range(rows.shape[0]):
+            row = self.vectors.row(rows[j])
+            length = sqrt(dot_reals(row, row, dim)) * rows.shape[0]
+            for k in range(dim if length > 0 else 0):
+                mean[k] += row[k] / length
+        return result
+
     cdef void scan(
-        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
+        self, const real* user, double level, Hidden hidden, Shortlist heap
     ) noexcept nogil:
         cdef size c
         cdef double score
         for c in range(self.candidates.shape[0]):
             score = self.score(self.candidates[c], user, level)
-            if score > heap.scores[0] and not hidden[self.candidates[c]] & bit:
+            if score > heap.scores[0] and not hides(hidden, self.candidates[c]):
                 offer(heap, self.candidates[c], score)
 
     cdef void skim(
-        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap
+        self, const real* user, double level, Hidden hidden, Shortlist heap
     ) noexcept nogil:
         """Scores exactly only those items whose sketch could reach the shortlist."""
-        cdef size first, item, entry, count = self.sketch.n_rows
+        cdef size k, first, item, entry, n_waiting = 0, count = self.sketch.n_rows
+        cdef int waiting[STRIP]
         cdef real reach, bound = -INFINITY
         cdef uint64_t reaching
         cdef Probe probe
-        if self.dim > MAX_FACTORS or not make_probe(&probe, user, self.dim):
-            self.scan(user, level, hidden, bit, heap)
+        if not self.sketch.make_probe(&probe, user):
+            self.scan(user, level, hidden, heap)
             return
         for entry in range(1, self.vectors.length + 1):
             item = self.vectors.written[entry]
-            if self.vectors.entry(item) == entry and not hidden[item] & bit:
+            if self.vectors.entry(item) == entry and not hides(hidden, item):
                 offer(heap, item, self.score(item, user, level))
-        for first from 0 <= first < count by STRIP:
-            if first + STRIP > count:
-                reaching = (<uint64_t>1 << count - first) - 1
-            else:
+        # A strip's items are scored one turn late, by when their vectors have arrived.
+        for first from 0 <= first < count + STRIP by STRIP:
+            reaching = (<uint64_t>1 << count - first) - 1 if 0 < count - first < STRIP else 0
+            if first + STRIP <= count:
                 reaching = self.sketch.reaching(
                     &probe, first, &self.biases[0], self.by_cosine, bound
                 )
+            for k in range(n_waiting):
+                offer(heap, waiting[k], self.score(waiting[k], user, level))
+                reach = heap.scores[0] - level
+                bound = reach - 8 * rounding() * (fabs(reach) + fabs(level))
+            n_waiting = 0
             while reaching:
                 item = first + lowest_bit(reaching)
+                item = self.sketch.order[item] if self.by_cosine else item
                 reaching &= reaching - 1
-                if not (hidden[item] & bit or self.vectors.entry(item)):
-                    offer(heap, item, self.score(item, user, level))
-                    reach = heap.scores[0] - level
-                    bound = reach - 8 * rounding() * (fabs(reach) + fabs(level))
+                if not (hides(hidden, item) or self.vectors.entry(item)):
+                    prefetch_row(<const vec*>self.vectors.row(item), (self.dim - 1) // LANES + 1)
+                    waiting[n_waiting], n_waiting = item, n_waiting + 1
 
     cdef void screen(
-        self, const real* users, const double* levels, size count, const uint64_t* hidden,
+        self, const real* users, const double* levels, size count, Hidden hidden,
         Shortlist* heaps, real* columns,
     ) noexcept nogil:
         """Offers each user the items whose tiled score comes within rounding of the shortlist.
@@ -150,21 +198,21 @@ cdef class Catalogue:
                     Product(&sums[0], columns + tile, panel, PANEL, GROUP, PANEL, dim, 1), PANEL
                 )
                 for u in range(tile, min(tile + TILE, count)):
-                    reaching = 0
+                    hidden.user, reaching = u, 0
                     for v in range(PANEL):
                         k = (u - tile) * PANEL + v
                         reaching |= lanes_reaching(sums[k], bounds[u]) << v * LANES
                     while reaching:
                         c = first + lowest_bit(reaching)
                         reaching &= reaching - 1
-                        if c < total and not hidden[self.candidates[c]] >> u & 1:
+                        if c < total and not hides(hidden, self.candidates[c]):
                             c = self.candidates[c]
                             offer(heaps[u], c, self.score(c, users + u * dim, levels[u]))
                             bounds[u] = heaps[u].scores[0] - margins[u]
 
     cdef void add_links(
-        self, const real* user, double level, const uint64_t* hidden, uint64_t bit, Shortlist heap,
-        float* boosts, Shortlist before,
+        self, const real* user, double level, Hidden hidden, Shortlist heap, float* boosts,
+        Shortlist before,
     ) noexcept nogil:
         """Turns the shortlist by factors alone into the one with `boosts`, and zeroes those.
 
@@ -192,9 +240,56 @@ cdef class Catalogue:
                     continue
             for k in range(first, min(first + 16, count)):
                 item = candidates[k]
-                if boosts[item] >= least and not hidden[item] & bit:
+                if boosts[item] >= least and not hides(hidden, item):
                     offer(heap, item, self.score(item, user, level) + boosts[item])
         memset(boosts, 0, self.links.n_items * sizeof(float))
+
+    cdef Work new_work(self, Scratch scratch, size stride, size room) except *:
+        cdef size n_items = self.vectors.n_rows
+        cdef Work work
+        work.hidden = Hidden(<uint64_t*>scratch.take(n_items * stride // 64 + 1, 8), stride, 0)
+        work.columns, work.boosts = NULL, NULL
+        if self.panels != NULL:
+            work.columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
+        if self.links is not None:
+            work.boosts = <float*>scratch.take(2 * n_items + 16, sizeof(float))
+            work.spare.scores = <double*>scratch.take(2 * room, sizeof(double))
+            work.spare.items = <int*>(work.spare.scores + room)
+        return work
+
+    cdef void rank_group(
+        self, const real* users, const double* levels, size count, Lists unwanted, Lists liked,
+        Shortlist out, Work work,
+    ) noexcept nogil:
+        """Fills a row of `out` for each of up to GROUP users."""
+        cdef Shortlist heaps[GROUP]
+        cdef Hidden hidden = work.hidden
+        cdef const real* user
+        cdef size u, k, bit
+        for k in range(count * out.room):
+            out.items[k], out.scores[k] = -1, -INFINITY
+        for u in range(count):
+            heaps[u] = Shortlist(out.scores + u * out.room, out.items + u * out.room, out.room)
+            for k in range(unwanted.starts[u], unwanted.starts[u + 1]):
+                bit = unwanted.items[k] * hidden.stride + u
+                hidden.words[bit >> 6] |= <uint64_t>1 << (bit & 63)
+        if self.panels != NULL:
+            self.screen(users, levels, count, hidden, heaps, work.columns)
+        for u in range(count):
+            hidden.user, user = u, users + u * self.dim
+            if self.panels == NULL and self.sketch is not None:
+                self.skim(user, levels[u], hidden, heaps[u])
+            elif self.panels == NULL:
+                self.scan(user, levels[u], hidden, heaps[u])
+            if work.boosts != NULL and liked.starts[u + 1] > liked.starts[u]:
+                self.links.spread(
+                    liked.items + liked.starts[u], liked.starts[u + 1] - liked.starts[u],
+                    work.boosts, work.boosts + self.vectors.n_rows + 16,
+                )
+                self.add_links(user, levels[u], hidden, heaps[u], work.boosts, work.spare)
+            sort_best_first(heaps[u])
+        for k in range(unwanted.starts[0], unwanted.starts[count]):
+            hidden.words[unwanted.items[k] * hidden.stride >> 6] = 0
 
     def rank(
         self, const real[:, ::1] users, const double[::1] levels, unwanted, liked,
@@ -205,56 +300,46 @@ cdef class Catalogue:
         `unwanted` and `liked` have the starts and the items of a row for each user: the items to
         leave out, and those whose links count.
         """
-        cdef const int64_t[::1] starts = unwanted[0], liked_starts
-        cdef const int[::1] seen = unwanted[1], liked_items
-        cdef size u, k, first, count, room = items.shape[1], n_items = self.vectors.n_rows
+        liked = unwanted if self.links is None else liked
+        cdef const int64_t[::1] starts = unwanted[0], liked_starts = liked[0]
+        cdef const int[::1] seen = unwanted[1], liked_items = liked[1]
+        cdef size first, n_users = users.shape[0], room = items.shape[1]
         if users.shape[1] != self.dim:
             raise ValueError("user and item factors differ in length")
-        check_items(seen, n_items)
-        if room == 0:
-            return
+        cdef const int* seen_from = checked_items(seen, self.vectors.n_rows)
+        cdef const int* liked_from = checked_items(liked_items, self.vectors.n_rows)
         cdef Scratch scratch = Scratch()
-        cdef uint64_t* hidden = <uint64_t*>scratch.take(n_items, sizeof(uint64_t))
-        cdef real* columns = NULL
-        cdef float* boosts = NULL
-        cdef Shortlist heaps[GROUP]
-        cdef Shortlist spare
-        cdef const real* user = NULL
-        if self.panels != NULL:
-            columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
-        if self.links is not None:
-            liked_starts, liked_items = liked[0], liked[1]
-            check_items(liked_items, n_items)
-            boosts = <float*>scratch.take(2 * n_items + 16, sizeof(float))
-            spare.scores = <double*>scratch.take(2 * room, sizeof(double))
-            spare.items = <int*>(spare.scores + room)
+        cdef Work work = self.new_work(scratch, GROUP, room)
         with nogil:
-            items[:, :], scores[:, :] = -1, -INFINITY
-            for first from 0 <= first < users.shape[0] by GROUP:
-                count = min(<size>GROUP, users.shape[0] - first)
-                for u in range(count):
-                    heaps[u] = Shortlist(&scores[first + u, 0], &items[first + u, 0], room)
-                    for k in range(starts[first + u], starts[first + u + 1]):
-                        hidden[seen[k]] |= <uint64_t>1 << u
-                if self.panels != NULL:
-                    self.screen(&users[first, 0], &levels[first], count, hidden, heaps, columns)
-                for u in range(count):
-                    if self.dim:
-                        user = &users[first + u, 0]
-                    if self.panels == NULL and self.sketch is not None:
-                        self.skim(user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u])
-                    elif self.panels == NULL:
-                        self.scan(user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u])
-                    if boosts != NULL and liked_starts[first + u + 1] > liked_starts[first + u]:
-                        k = liked_starts[first + u]
-                        self.links.spread(
-                            &liked_items[k], liked_starts[first + u + 1] - k, boosts,
-                            boosts + n_items + 16,
-                        )
-                        self.add_links(
-                            user, levels[first + u], hidden, <uint64_t>1 << u, heaps[u], boosts,
-                            spare,
-                        )
-                    sort_best_first(heaps[u])
-                for k in range(starts[first], starts[first + count]):
-                    hidden[seen[k]] = 0
+            for first from 0 <= first < (n_users if room else 0) by GROUP:
+                self.rank_group(
+                    &users[first, 0] if self.dim else NULL, &levels[first],
+                    min(<size>GROUP, n_users - first), Lists(&starts[first], seen_from),
+                    Lists(&liked_starts[first], liked_from),
+                    Shortlist(&scores[first, 0], &items[first, 0], room), work,
+                )
+
+    def best(
+        self, const real[::1] user, double level, size room, const int[::1] unwanted,
+        const int[::1] liked,
+    ):
+        """`rank` for one user, as a list of items and a list of scores."""
+        cdef int64_t starts[4]
+        cdef size k, count = 0
+        if user.shape[0] != self.dim:
+            raise ValueError("user and item factors differ in length")
+        starts[:] = [0, unwanted.shape[0], 0, liked.shape[0]]
+        cdef Lists hidden = Lists(&starts[0], checked_items(unwanted, self.vectors.n_rows))
+        cdef Lists linked = Lists(&starts[2], checked_items(liked, self.vectors.n_rows))
+        cdef Scratch scratch = Scratch()
+        cdef Work work = self.new_work(scratch, 1, room)
+        cdef double* scores = <double*>scratch.take(2 * room, sizeof(double))
+        cdef Shortlist out = Shortlist(scores, <int*>(scores + room), room)
+        if room:
+            with nogil:
+                self.rank_group(
+                    &user[0] if self.dim else NULL, &level, 1, hidden, linked, out, work
+                )
+        while count < room and out.items[count] >= 0:
+            count += 1
+        return [out.items[k] for k in range(count)], [scores[k] for k in range(count)]

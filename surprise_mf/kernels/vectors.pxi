@@ -1,7 +1,8 @@
 # Dense building blocks.
 
-from libc.math cimport INFINITY, fabs, pow, sqrt
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from libc.math cimport INFINITY, fabs, log, pow, sqrt
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -12,7 +13,9 @@ cdef extern from "simd.h" nogil:
     enum: LANES
     vec splat(real value)
     vec gather(const real* row, const int* places)
-    void byte_dots(const uint8_t* codes, const int8_t* user, Py_ssize_t quads, int32_t* out)
+    void byte_dots(
+        const uint8_t* codes, const int8_t* user, Py_ssize_t pairs, int16_t start, int16_t* out
+    )
     real lane_sum(vec v)
     void lane_sums(vec a, vec b, vec c, vec d, real* out)
     uint64_t lanes_reaching(vec v, real bound)
@@ -38,15 +41,20 @@ cdef enum:
 cdef class Scratch:
     """Zeroed, line-aligned memory that lives as long as this object."""
 
-    cdef list blocks
+    cdef void** newest  # each block starts with the address of the one before
 
-    def __cinit__(self):
-        self.blocks = []
+    def __dealloc__(self):
+        cdef void** block
+        while self.newest != NULL:
+            block, self.newest = self.newest, <void**>self.newest[0]
+            free(block)
 
     cdef void* take(self, size count, size itemsize) except NULL:
-        cdef unsigned char[::1] block = np.zeros(count * itemsize + LINE, np.uint8)
-        self.blocks.append(block)
-        return &block[0] + (-<size>&block[0] & (LINE - 1))
+        cdef void** block = <void**>calloc(count * itemsize + 2 * LINE, 1)
+        if block == NULL:
+            raise MemoryError(f"There is no room for {count * itemsize:,} bytes of working memory.")
+        block[0], self.newest = self.newest, block
+        return <char*>(block + 1) + (-<size>(block + 1) & (LINE - 1))
 
 
 cdef inline void prefetch_row(const vec* row, size width) noexcept nogil:

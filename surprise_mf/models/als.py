@@ -10,12 +10,13 @@ from ..parameters import implied, one_of
 from ..scoring.scorer import Scorer
 from ..training.als import train_als
 from ..training.job import Job
-from .base import Dtype, Model, Seed
+from .base import Dtype, Seed
+from .featured import FeaturedModel
 from .registry import model
 
 
 @dataclass(eq=False)
-class _ExplicitALS(Model):
+class _ExplicitALS(FeaturedModel):
     shared_parameters: ClassVar[str] = """
         n_factors: The length of the vectors. Default: 31.
         n_epochs: How many times each side is solved. Default: 10.

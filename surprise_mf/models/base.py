@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
 from ..data.dataset import as_testset
+from ..data.described import Described
 from ..data.ids import UNKNOWN, id_list
 from ..data.table import Table
 from ..data.times import to_seconds
-from ..data.trainset import ITEMS, USERS, ArrayTrainset
+from ..data.trainset import ITEMS, SIDE_NAMES, USERS, ArrayTrainset
 from ..kernels.threads import Team
-from ..parameters import Check, Implied, Inherited, implied
+from ..parameters import Check, Implied, Inherited, implied, integer
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
 from ..serving import (
@@ -33,6 +34,7 @@ from ..serving import (
 )
 from ..training.job import Job
 from ..training.start import Start
+from ..training.unrated import with_unrated
 from .checks import SHARED_CHECKS, checked_trainset
 from .state import FittedState, writers
 
@@ -115,6 +117,9 @@ class Model(FittedState, AlgoBase):
     def _read_feedback(self) -> list[Table]:
         return []
 
+    def _read_features(self, data: ArrayTrainset) -> tuple[Described | None, ...]:
+        return None, None
+
     def fit(self: Self, trainset: Trainset, start_from: "Model | None" = None) -> Self:
         """Trains, and returns the model. The trainset is never changed.
 
@@ -138,9 +143,17 @@ class Model(FittedState, AlgoBase):
             data.group(team)
             sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)
             job = Job(name, data, *sizes, self.random_state, team, self.verbose, feedback)
+            job = replace(job, features=self._read_features(data))
             job = replace(job, has_default_rank=isinstance(self.n_factors, Implied))
+            for side, kind in enumerate(SIDE_NAMES):
+                if self._fitted and self._fitted.encodings[side] and not job.features[side]:
+                    job.notes.append(
+                        f"This fit has no {kind}_features, though the last one had. A saved model "
+                        "does not hold that table, so set it again after loading."
+                    )
             job = job if start_from is None else self._continuing(job, start_from)
             fitted = Fitted(self._train(job), data, trainset, feedback, job.report)
+            fitted = with_unrated(fitted, job.features) if any(job.features) else fitted
         try:
             fitted.check(values=True)
         except ValueError as error:
@@ -166,8 +179,11 @@ class Model(FittedState, AlgoBase):
             raise TypeError(
                 f"start_from must be a fitted {job.name}, not {type(earlier).__name__}."
             )
-        scorer, before, *_, report = earlier.fitted
+        scorer, before, _, _, report, _ = earlier.fitted
         earlier.fitted.check_rows()
+        for side, kind in enumerate(SIDE_NAMES):
+            if earlier.fitted.encodings[side] and not job.features[side]:
+                raise ValueError(f"start_from has {kind}_features. Give this model those as well.")
         if (f := scorer.qi.shape[1]) != job.n_factors and not job.has_default_rank:
             raise ValueError(f"start_from has {f} factors, but n_factors is {job.n_factors}.")
         users, items = (
@@ -330,9 +346,10 @@ class Model(FittedState, AlgoBase):
 
     def recommend_from(
         self,
-        history: Iterable,
+        history: Iterable = (),
         n: int = 10,
         *,
+        features: Any = None,
         include_seen: bool = False,
         candidates: Iterable | None = None,
         exclude: Iterable | None = None,
@@ -341,10 +358,11 @@ class Model(FittedState, AlgoBase):
         """`recommend` for a visitor without an account. The model is not changed.
 
         `history` has item ids, or (item, value) pairs. The list is what `fold_in` followed by
-        `recommend` would give. A visitor with no known item gets the popular items.
+        `recommend` would give. A visitor with no known item and no `features` gets the
+        popular items.
         """
         offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return folding.for_visitor(offer, folding.as_entries(history))
+        return folding.for_visitor(offer, folding.as_entries(history), features)
 
     def similar_items(
         self,
@@ -373,9 +391,9 @@ class Model(FittedState, AlgoBase):
                 'set sim_options["user_based"] on the model to say which you mean.',
                 stacklevel=2,
             )
-        return similarity.neighbours(self.fitted, USERS if user_based else ITEMS, [iid], k)[
-            0
-        ].tolist()
+        fitted, side = self.fitted, USERS if user_based else ITEMS
+        integer(0, len(fitted.data.ids[side]) - 1)(f"An inner {SIDE_NAMES[side]} id", iid)
+        return similarity.neighbours(fitted, side, [iid], k)[0]
 
     def vectors(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         """The users' and the items' vectors as DataFrames by raw id, for a vector index.
@@ -384,23 +402,26 @@ class Model(FittedState, AlgoBase):
         """
         return vectors.vectors(self.fitted)
 
-    def fold_in(self, uid: Hashable, ratings: Iterable) -> list:
+    def fold_in(self, uid: Hashable, ratings: Iterable = (), *, features: Any = None) -> list:
         """Adds a user, or updates one, without training again.
 
         `ratings` has (item, rating) pairs, or bare item ids, which count as likes. For a rating
         model a new rating replaces the old one. For an implicit model it adds to it. Returns the
         items that were left out because the model has never seen them.
+
+        `features` is a dict from the columns of `user_features` to this user's values. It replaces
+        any earlier ones, and with it there need be no ratings.
         """
-        return self._fold_in(USERS, uid, ratings)
+        return self._fold_in(USERS, uid, ratings, features)
 
-    def fold_in_item(self, iid: Hashable, ratings: Iterable) -> list:
+    def fold_in_item(self, iid: Hashable, ratings: Iterable = (), *, features: Any = None) -> list:
         """Adds an item, or updates one, from its users. It is the mirror of `fold_in`."""
-        return self._fold_in(ITEMS, iid, ratings)
+        return self._fold_in(ITEMS, iid, ratings, features)
 
-    def _fold_in(self, side: int, raw: Hashable, ratings: Iterable) -> list:
+    def _fold_in(self, side: int, raw: Hashable, ratings: Iterable, features: Any) -> list:
         entries = folding.as_entries(ratings)
         with writers.lock:
-            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, entries)
+            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, entries, features)
         return unknown
 
     def forget(self, uid: Hashable) -> None:

@@ -1,33 +1,44 @@
 """BayesianSVD."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..data.trainset import ArrayTrainset
 from ..parameters import flag, implied
 from ..scoring.scorer import Scorer
+from ..serving import predicting
 from ..training.bayesian import train_bayesian
 from ..training.job import Job
-from .base import Dtype, Model, Seed
+from .base import Dtype, Seed
+from .featured import FeaturedModel
 from .registry import model
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @model
-class BayesianSVD(Model):
+class BayesianSVD(FeaturedModel):
     """The most accurate rating model. It has nothing to tune, and says how sure it is.
 
         rating = mean + b_u + b_i + b_{u,day} + p_u . q_i + noise
 
     Predictions are averaged over Gibbs draws, in which the noise and every prior are drawn too.
     Each prediction's details["std"] is the standard deviation of a new rating around it.
+    Stars are taken as ordered classes: the sum above is then a latent value, and the estimate is
+    the expected rating.
 
     Args:
-        n_factors: The length of the vectors. Default: 31.
+        n_factors: The length of the vectors. Default: 31, or 47 on dense data.
         n_epochs: The number of sweeps, of which the first eighth are burn-in. Default: 150.
         implicit: Whether a user's prior follows which items they rated, and an item's prior who
             rated it. Default: True.
         day_bias: Whether a user has a bias for each day, if the data has times. Default: True.
+        ordinal: Whether ratings are ordered classes, between cuts that are drawn for each user.
+            Default: None, which takes them so if there are at most 12 different ones.
         n_threads: The number of threads, which does not change the result. Default: every core.
         {shared}
 
@@ -37,9 +48,9 @@ class BayesianSVD(Model):
         >>> doubt = model.predict(3, 4).details["std"]
     """
 
-    checks = {"implicit": flag, "day_bias": flag}
+    checks = {"implicit": flag, "day_bias": flag, "ordinal": flag}
 
-    n_factors: int = 31
+    n_factors: int = implied(31)
     n_epochs: int = implied(150)
     implicit: bool = True
     day_bias: bool = True
@@ -47,10 +58,23 @@ class BayesianSVD(Model):
     verbose: bool = False
     n_threads: int | None = None
     dtype: Dtype = np.float32
+    ordinal: bool | None = field(default=None, kw_only=True)
 
     @classmethod
     def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
         return {"n_factors": [7, 15, 31, 63], "implicit": [True, False]}
 
+    def probabilities(
+        self, users: Iterable, items: Iterable, *, timestamp: Any = None
+    ) -> "pd.DataFrame":
+        """The chance of each rating, in a row for each pair of users[k] and items[k].
+
+        The columns are the ratings, so `.loc[:, 4:].sum(axis=1)` is the chance of 4 or more. The
+        model must have taken its ratings as ordered classes.
+        """
+        return predicting.probabilities(self.fitted, users, items, timestamp)
+
     def _train(self, job: Job) -> Scorer:
-        return train_bayesian(job, implicit=self.implicit, day_bias=self.day_bias)
+        return train_bayesian(
+            job, implicit=self.implicit, day_bias=self.day_bias, ordinal=self.ordinal
+        )

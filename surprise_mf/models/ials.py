@@ -10,12 +10,13 @@ from ..parameters import Implied, implied, number, one_of, positive
 from ..scoring.scorer import Scorer
 from ..training.ials import Confidence, train_ials
 from ..training.job import Job
-from .base import Dtype, Model, Seed
+from .base import Dtype, Seed
+from .featured import FeaturedModel
 from .registry import model
 
 
 @dataclass(eq=False)
-class ImplicitALS(Model):
+class ImplicitALS(FeaturedModel):
     """The parameters of the models whose factors minimise the iALS objective."""
 
     shared_parameters: ClassVar[str] = """

@@ -9,7 +9,7 @@ from ..data.rows import Rows
 from ..data.trainset import USERS
 from .fields import Axis, saved
 from .patched import Array, at, whole
-from .scorer import Scorer, State, merged
+from .scorer import Known, Scorer, State, merged
 
 _SHRINKAGE = 3  # a user's mean rating is pulled to the global one by this many ratings
 
@@ -99,11 +99,11 @@ class CalibratedScorer(Scorer):
         estimates = (self.low + self.high + (self.high - self.low) * x / (1 + x * x) ** 0.5) / 2
         return estimates * (users >= 0) + self.mean * (users < 0), {"score": scores}
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
-        state = super().embed(side, row, others, ratings)
+    def embed(self, side: int, row: int, known: Known) -> State:
+        state, (others, ratings, _) = super().embed(side, row, known), known
         if self.per_fan and side == USERS:
             state["pu"] *= self.fade
-            state["pu"][-1] = self.leaning(len(set(others.tolist())))
+            state["pu"][-1] = self.leaning(max(len(set(others.tolist())), 1))
         elif self.per_fan:
             state["qi"][-1] = self.per_fan * np.count_nonzero(self.amounts(others, ratings)[1] > 0)
         if side == USERS and self.slope:

@@ -11,12 +11,18 @@ class Axis(Enum):
     """What an axis counts. Within one scorer, axes of the same kind have the same length."""
 
     USERS = auto()
+    TRAINED_USERS = auto()  # the first users, to whom a fold-in adds none
     ITEMS = auto()
     FACTORS = auto()
     UNKNOWNS = auto()  # the factors, and then the bias if there is one
     SIDES = auto()
     FEEDBACK_ITEMS = auto()
+    USER_FEATURES = auto()
+    ITEM_FEATURES = auto()
+    LEVELS = auto()  # the distinct ratings
+    CUTS = auto()
     LINKS = auto()
+    KIN = auto()  # the (rare feature, item) pairs
     BINS = auto()
     DAYS = auto()  # the (user, day) pairs that occur
     FACTOR_DAYS = auto()

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import Trainset
 
+from ..data.features import Encoding
 from ..data.pairs import pair_keys, split_keys
 from ..data.table import Table
 from ..data.trainset import USERS, ArrayTrainset
 from .fields import Axis, all_finite
 from .patched import whole
-from .scorer import Scorer
+from .scorer import PRIORS, Scorer
+
+_MAY_BE_EMPTY = Axis.FACTORS, Axis.TRAINED_USERS
 
 
 def pair_scores(
@@ -42,16 +45,21 @@ class Fitted(NamedTuple):
     trainset: Trainset  # the same ratings, as the caller gave them
     feedback: Sequence[Table]  # further kinds of implicit feedback
     report: Mapping[str, Any]  # what training measured or chose, such as loss_history
+    encodings: tuple[Encoding | None, ...] = (None, None)  # of each side's features
 
     def observed(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
         """Those ratings of a history that count, which for an implicit model leaves out zeros."""
-        if self.scorer.implicit and not ratings.all():
+        if self.scorer.implicit and np.count_nonzero(ratings) < len(ratings):
             return others[ratings != 0], ratings[ratings != 0]
         return others, ratings
 
     def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
         """A user's items or an item's users, with the ratings that count."""
         return self.observed(*self.data.history(side, row))
+
+    def knows(self, users: Any, n_ratings: Any) -> Any:
+        """Whether users with so many ratings get lists of their own, as any with features do."""
+        return (users >= 0) & ((n_ratings > 0) | (self.scorer.user_map is not None))
 
     @property
     def popularity(self) -> NDArray:
@@ -83,6 +91,11 @@ class Fitted(NamedTuple):
         scorer, f = self.scorer, self.scorer.qi.shape[-1]
         sizes = {Axis.USERS: self.data.n_users, Axis.ITEMS: self.data.n_items, Axis.SIDES: 2}
         sizes |= {Axis.FACTORS: f, Axis.UNKNOWNS: f + scorer.biased}
+        for side, axis in enumerate((Axis.USER_FEATURES, Axis.ITEM_FEATURES)):
+            parts = self.encodings[side], scorer.feature_map(side), getattr(scorer, PRIORS[side])
+            if len({part is None for part in parts}) > 1:
+                raise ValueError("its features are incomplete")
+            sizes |= {axis: len(parts[0].groups)} if parts[0] else {}
         if scorer.qi.dtype not in (np.float32, np.float64):
             raise ValueError("qi has the wrong type")
         for attribute, (name, axes, dtype, optional) in scorer.storage.items():
@@ -93,7 +106,7 @@ class Fitted(NamedTuple):
                 if len(array.shape) != len(axes) or array.dtype != (dtype or scorer.qi.dtype):
                     raise ValueError(f"{name} has the wrong type")
                 shape = tuple(map(sizes.setdefault, axes, array.shape))
-                if array.shape != shape or (0 in shape[:1] and axes[0] != Axis.FACTORS):
+                if array.shape != shape or (0 in shape[:1] and axes[0] not in _MAY_BE_EMPTY):
                     raise ValueError(f"{name} has shape {array.shape}, not {shape}")
             if values and not all_finite(whole(array) if axes else array):
                 raise ValueError(f"{name} is not finite")

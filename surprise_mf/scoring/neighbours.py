@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.rows import Rows, sort_by_key
+from ..data.pairs import pair_keys, split_keys
+from ..data.rows import Rows, sort_by_key, spans_of
 from ..data.trainset import ITEMS, ArrayTrainset
 from ..kernels import numeric
 from .confidence import ConfidenceScorer
 from .fields import Axis, saved
 from .patched import Array, Patched, original_of, whole
 from .scorer import State
+from .top_n import best_in_rows
 
 PASSES = 3  # of coordinate descent
 LONGEST_HISTORY = 2000  # items of one user that count towards the links
@@ -54,6 +56,11 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
     dropout: float = saved("_link_dropout", dtype=float)
     l1: float = saved("_link_l1", dtype=float)
     usual_count: float = saved("_usual_count", dtype=float)
+    # With features: the rare ones in ascending order, each beside a trained item that has it and
+    # the weight of a link from that item to a new one with the feature.
+    kin_features: NDArray | None = saved("_kin_features", Axis.KIN, dtype=np.intc, optional=True)
+    kin_items: NDArray | None = saved("_kin_items", Axis.KIN, dtype=np.intc, optional=True)
+    kin_weights: NDArray | None = saved("_kin_weights", Axis.KIN, dtype=np.float32, optional=True)
 
     def __getstate__(self) -> dict:
         return {
@@ -63,7 +70,8 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
     def faded(self, fade: float) -> Any:
         if fade == 1:
             return self
-        sources, weights = packed(whole(self.sources), whole(self.weights) * fade)
+        width = self.sources.shape[1]
+        sources, weights = packed(whole(self.sources), whole(self.weights) * fade, width)
         return super().faded(fade).changed(sources=sources, weights=weights)
 
     def check(self) -> None:
@@ -74,6 +82,33 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
             and weights.min() >= 0
         ):
             raise ValueError("its links point outside the model")
+        kin = self.kin_features, self.kin_items, self.kin_weights
+        if len({part is None for part in kin}) > 1 or (
+            self.kin_items is not None
+            and not 0 <= self.kin_items.min() <= self.kin_items.max() < len(sources)
+        ):
+            raise ValueError("its features point outside the model")
+
+    def unrated_links(self, features: Rows) -> State:
+        """Links for items without likes, from the trained items that share their rare features.
+
+        Several shared features say more than their sum, so weights add up as their roots.
+        """
+        width, count = self.sources.shape[1], features.n_rows
+        sources, weights = np.zeros((count, width), np.intc), np.zeros((count, width))
+        if self.kin_features is not None and self.kin_items is not None:
+            firsts, lasts = (
+                self.kin_features.searchsorted(features.columns, side) for side in ("left", "right")
+            )
+            places = spans_of(firsts, lasts - firsts)[1]
+            keys = pair_keys(np.repeat(features.owners(), lasts - firsts), self.kin_items[places])
+            keys, numbers = np.unique(keys, return_inverse=True)
+            totals = np.bincount(numbers, np.sqrt(vars(self)["kin_weights"][places])) ** 2
+            rows, items = split_keys(keys)
+            best = best_in_rows(rows, np.lexsort((-totals, rows)), count, width)
+            sources[:, : best.shape[1]] = np.append(items, 0)[best]
+            weights[:, : best.shape[1]] = np.append(totals, 0)[best] * self.fade
+        return dict(zip(("sources", "weights"), packed(sources, weights, width), strict=True))
 
     @property
     def links(self) -> Any:
@@ -99,7 +134,9 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
         vars(self)["_links"] = self.weights, kernel
         return kernel
 
-    def relinked(self, data: ArrayTrainset, item: int, state: State) -> State:
+    def relinked(
+        self, data: ArrayTrainset, item: int, state: State, features: Rows | None
+    ) -> State:
         """Regresses one item as training does. It reads the histories of that item's neighbours."""
 
         def fans(i: int) -> NDArray:
@@ -110,6 +147,9 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
             return user_weights(data.history_lengths(users), self.usual_count)
 
         width, own = self.sources.shape[1], fans(item)
+        if not len(own):  # without new features, it keeps the links that it has
+            links = self.unrated_links(features) if features else {}
+            return state | {name: rows[0] for name, rows in links.items()}
         some = own[:: len(own) // _MOST_RATERS + 1]
         liked = self.liked(data.histories(some))
         near, places = np.unique(liked.columns, return_inverse=True)

@@ -12,7 +12,7 @@ from ..kernels.row_problems import RowProblems
 from .calibrated import CalibratedScorer
 from .fields import Axis, saved
 from .patched import Array
-from .scorer import State, merged, one_row, padded_squares
+from .scorer import Known, State, merged, one_row, padded_squares
 
 
 def item_weights(support: Any, power: float) -> Any:
@@ -93,9 +93,9 @@ class PairwiseScorer(CalibratedScorer, kind="pairwise"):
         )
         return others, problem._replace(shifts=widened(shares * self.h[None], design))
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
-        state = super().embed(side, row, others, ratings)
-        others, shares, ratings = self._ratings(side, others, ratings)
+    def embed(self, side: int, row: int, known: Known) -> State:
+        state = super().embed(side, row, known)
+        others, shares, ratings = self._ratings(side, known.others, known.ratings)
         if side == ITEMS:
             return state | ({"shares": shares} if row < 0 else {})
         return state | {"counts": len(others), "expected": shares @ ratings}

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..data.trainset import USERS
 from ..kernels.row_problems import RowProblems
 from .calibrated import CalibratedScorer
-from .scorer import State, merged, one_row
+from .scorer import Known, State, merged, one_row
 
 
 class PopularScorer(CalibratedScorer, kind="popular"):
@@ -16,6 +16,6 @@ class PopularScorer(CalibratedScorer, kind="popular"):
         design = self.design(side, others[:0])[0]
         return others[:0], RowProblems(one_row(ratings[:0]), design, 0, design[[0, 0]])
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
-        state = super().embed(side, row, others, ratings)
-        return state if side == USERS else {"bi": np.count_nonzero(merged(others, ratings)[1] > 0)}
+    def embed(self, side: int, row: int, known: Known) -> State:
+        state = super().embed(side, row, known)
+        return state if side == USERS else {"bi": np.count_nonzero(merged(*known[:2])[1] > 0)}

@@ -9,7 +9,7 @@ from ..data.trainset import USERS
 from ..kernels.row_problems import RowProblems
 from .fields import Axis, saved
 from .patched import Array, known_rows
-from .scorer import Scorer, State, one_row, padded_squares
+from .scorer import Known, Scorer, State, one_row, padded_squares
 
 
 class PriorScorer(Scorer, kind="prior"):
@@ -57,12 +57,12 @@ class ImplicitTermsScorer(PriorScorer, kind="implicit terms"):
     yk: NDArray | None = saved("yk", Axis.FEEDBACK_ITEMS, Axis.FACTORS, optional=True)
     further_zu: Array | None = saved("_further_zu", Axis.USERS, Axis.FACTORS, optional=True)
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+    def embed(self, side: int, row: int, known: Known) -> State:
         if side != USERS:
-            return super().embed(side, row, others, ratings)
-        rated = np.unique(others)
+            return super().embed(side, row, known)
+        rated = np.unique(known.others)
         zu = self.yj[rated].sum(axis=0) / max(len(rated), 1) ** 0.5
         if self.further_zu is not None:
             zu += known_rows(self.further_zu, np.array([row]))[0]
-        left = ratings - np.einsum("ij,j->i", self.qi[others], zu)
-        return super().embed(side, row, others, left) | {"zu": zu}
+        left = known.ratings - np.einsum("ij,j->i", self.qi[known.others], zu)
+        return super().embed(side, row, known._replace(ratings=left)) | {"zu": zu}

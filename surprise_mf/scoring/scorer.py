@@ -1,7 +1,7 @@
 """The form that every model's predictions take."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +9,23 @@ from typing_extensions import dataclass_transform
 
 from ..data.rows import Rows
 from ..data.trainset import USERS, ArrayTrainset
-from ..kernels import numeric, padded_width, padded_zeros
+from ..kernels import numeric, padded_width, padded_zeros, widened
 from ..kernels.row_problems import RowProblems
 from .fields import Axis, Saved, saved
 from .patched import Array, whole, with_row
 from .sketch import SketchKeeper
 
 Self = TypeVar("Self", bound="Scorer")
+VECTORS, BIASES, PRIORS = ("pu", "qi"), ("bu", "bi"), ("user_priors", "item_priors")  # by side
 State = dict[str, Any]  # one user's or item's row of each field that has such rows
+
+
+class Known(NamedTuple):
+    """What a row follows from: the others that it has ratings with, those, and any prior."""
+
+    others: NDArray
+    ratings: NDArray
+    prior: NDArray | None = None
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -45,6 +54,12 @@ class Scorer:
     spread: float = saved("_spread", dtype=float)
     biased: bool = saved("_biased", dtype=bool)
     merges: bool = saved("_merges", dtype=bool)  # whether a repeated pair counts once, at its mean
+    # With features, `pulls` draws a row towards its prior, which is its features times the map.
+    user_map: NDArray | None = saved("_user_map", Axis.USER_FEATURES, Axis.UNKNOWNS, optional=True)
+    item_map: NDArray | None = saved("_item_map", Axis.ITEM_FEATURES, Axis.UNKNOWNS, optional=True)
+    user_priors: Array | None = saved("_user_priors", Axis.USERS, Axis.UNKNOWNS, optional=True)
+    item_priors: Array | None = saved("_item_priors", Axis.ITEMS, Axis.UNKNOWNS, optional=True)
+    pulls: NDArray | None = saved("_pulls", Axis.SIDES, Axis.UNKNOWNS, dtype=float, optional=True)
 
     def __init_subclass__(cls, kind: str = "") -> None:
         if kind:
@@ -109,9 +124,19 @@ class Scorer:
         """The distinct items of each history whose links count."""
         return histories
 
-    def relinked(self, data: ArrayTrainset, item: int, state: State) -> State:
-        """The state of an item that was folded into `data`, with its links."""
+    def liked_of_one(self, items: NDArray, values: NDArray) -> NDArray:
+        """`liked` for one history."""
+        return self.liked(Rows(np.array([0, len(items)], np.int64), items, values)).columns
+
+    def relinked(
+        self, data: ArrayTrainset, item: int, state: State, features: Rows | None
+    ) -> State:
+        """The state of an item that was folded into `data` with any features, with its links."""
         return state
+
+    def unrated_links(self, features: Rows) -> State:
+        """The links of items that have these features and no ratings, with a row for each."""
+        return {}
 
     @property
     def timed(self) -> bool:
@@ -149,6 +174,11 @@ class Scorer:
         """Each user's vector, and the part of their scores that is the same for every item."""
         return self.factors.user_terms(users.astype(np.intc, copy=False))
 
+    def user_term(self, u: int, time: float) -> tuple[NDArray, float, int | None]:
+        """`user_terms` and `periods` for one user."""
+        vector, level = self.factors.user_term(u)
+        return vector, level, None
+
     def periods(self, users: NDArray, times: NDArray | None = None) -> NDArray | None:
         """The period whose item biases apply to each user, or None if biases never change."""
         return None
@@ -161,6 +191,10 @@ class Scorer:
         """The predicted ratings for scores, and their details. Takes arrays, or single values."""
         return scores, {}
 
+    def shown(self, users: Any, scores: Any) -> Any:
+        """What a list shows for the scores of known users. It keeps each user's order."""
+        return scores
+
     @property
     def clips(self) -> bool:
         """Whether estimates are ratings, and so belong inside the rating scale."""
@@ -172,14 +206,46 @@ class Scorer:
         """The others that count in a row with these ratings, and its ridge problem."""
         raise NotImplementedError
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
-        """The state of a user who rated these items, or of an item that these users rated.
+    def feature_map(self, side: int) -> NDArray | None:
+        """A row of factors and any bias for each of a side's features, the first a constant."""
+        return self.user_map if side == USERS else self.item_map
+
+    def prior_of(self, side: int, row: int) -> NDArray | None:
+        """What features say of a row, or None if its side has none."""
+        if (weights := self.feature_map(side)) is None:
+            return None
+        return weights[0] if row < 0 else getattr(self, PRIORS[side])[np.array([row])][0]
+
+    def pulled(self, problem: RowProblems, side: int, priors: NDArray | None) -> RowProblems:
+        """The problem with its rows drawn towards these priors instead of towards zero."""
+        if priors is None or self.pulls is None:
+            return problem
+        shifts = np.atleast_2d(widened(priors, problem.fixed))
+        shifts *= widened(self.pulls[side], shifts)
+        return problem._replace(
+            shifts=shifts if problem.shifts is None else shifts + problem.shifts
+        )
+
+    def embed(self, side: int, row: int, known: Known) -> State:
+        """The state of a user or an item of which this is known.
 
         `row` is the user or item that it is meant for, or -1 for a newcomer. Nothing is changed.
         """
-        solution = self.problem(side, others, ratings)[1].solution()
+        others, ratings, prior = known
+        if prior is not None and not len(others):
+            solution = prior.astype(float)
+        else:
+            solution = self.pulled(self.problem(side, others, ratings)[1], side, prior).solution()
         vector, bias = (solution[:-1], solution[-1]) if self.biased else (solution, 0)
-        return {"pu": vector, "bu": bias} if side == USERS else {"qi": vector, "bi": bias}
+        state = {VECTORS[side]: vector, BIASES[side]: bias}
+        return state if prior is None else state | {PRIORS[side]: prior}
+
+    def moved(self, side: int, row: int, before: State, after: State) -> State:
+        """The state of a trained row that changes only as its `embed` does from before to after."""
+        own = {
+            name: getattr(self, name)[np.array([row])][0] for name in (VECTORS[side], BIASES[side])
+        }
+        return after | {name: own[name] + (after[name] - before[name]) for name in own}
 
     def counted(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
         """A row's ratings as training counted them."""

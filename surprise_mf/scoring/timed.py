@@ -9,7 +9,7 @@ from ..kernels import numeric
 from .fields import Axis, saved
 from .patched import Array, known_rows, whole
 from .prior import ImplicitTermsScorer
-from .scorer import State
+from .scorer import Known, State
 
 
 def bins_of(days: NDArray, first_day: float, last_day: float, n_bins: int) -> NDArray:
@@ -70,6 +70,11 @@ class TimeScorer(ImplicitTermsScorer, kind="time"):
             levels += known_rows(self.day, slots)
         return vectors, levels
 
+    def user_term(self, u: int, time: float) -> tuple[NDArray, float, int]:
+        users, times = np.array([u], np.intc), np.array([time])
+        (vector,), (level,) = self.user_terms(users, times)
+        return vector, level, self.periods(users, times).item()
+
     def score(self, u: int, i: int, time: float) -> float:
         times = None if np.isnan(time) else np.array([time])
         return self.scores(np.array([u]), np.array([i]), times).item()
@@ -87,14 +92,16 @@ class TimeScorer(ImplicitTermsScorer, kind="time"):
             scores[part] = levels + (known_rows(self.bi, items[part]) + binned) + dots
         return scores
 
-    def embed(self, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+    def embed(self, side: int, row: int, known: Known) -> State:
         """Folded ratings count as made on the last training day."""
-        own = np.array([row])
+        own, (others, ratings, _) = np.array([row]), known
         if side != USERS:
             binned = known_rows(self.bin, own)[0][self.periods(others)]
-            return super().embed(side, row, others, ratings - binned)
+            return super().embed(side, row, known._replace(ratings=ratings - binned))
         ratings = ratings - self.bin[others][:, self.periods(np.array([-1]))[0]]
         if row >= 0:
             (vector,), (drift,) = self._drifts(own, np.array([self.last_day]))
             ratings -= drift + np.einsum("ij,j->i", self.qi[others], vector)
-        return super().embed(side, row, others, ratings) | {"last_days": self.last_day}
+        return super().embed(side, row, known._replace(ratings=ratings)) | {
+            "last_days": self.last_day
+        }

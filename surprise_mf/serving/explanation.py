@@ -4,11 +4,12 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.trainset import ITEMS, USERS
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import merged
-from .similarity import known, unit_rows
+from .similarity import known
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,26 @@ class Explanation:
         return self.describe()
 
 
+def _unit_rows(vectors: NDArray) -> NDArray:
+    """Each vector scaled to length 1. A zero vector stays zero, and so is similar to nothing."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors / (lengths + (lengths == 0))
+
+
 def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     """Splits the item's score among the items that the user rated."""
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
     rated, repeated = fitted.history(USERS, u)
     items, totals, repeats = merged(rated, repeated)
-    ratings, score, own = totals / repeats, fitted.score(u, i, np.nan), np.array([i])
+    ratings, score, own = (
+        totals / repeats,
+        scorer.shown(u, fitted.score(u, i, np.nan)),
+        np.array([i]),
+    )
     baseline = scorer.level + scorer.bi.item(i)
     if scorer.additive:
         others, problem = scorer.problem(USERS, rated, repeated.astype(float))
-        terms, of_shift = problem.shares(
+        terms, of_shift = scorer.pulled(problem, USERS, scorer.prior_of(USERS, u)).shares(
             scorer.design(USERS, own)[0][0] * vars(scorer).get("fade", 1)
         )
         popularity = (
@@ -83,9 +94,11 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
             for side, row in ((scorer.pu, u), (scorer.qi, i))
         )
         baseline += of_shift + np.dot(*popularity)
+        if not len(rated):  # the whole row is its prior
+            baseline = score
         values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
         if scorer.links:
-            liked = scorer.liked(fitted.data.histories(np.array([u]))).columns
+            liked = scorer.liked_of_one(rated, repeated)
             one_each, asked = np.arange(len(liked) + 1), np.full(len(liked), i, np.intc)
             scorer.links.add_to(
                 (one_each, liked), (one_each, asked), weights := np.zeros(len(liked))
@@ -99,7 +112,7 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
         )
         baseline = level + scorer.bi.item(i)
         similarities = np.einsum(
-            "ij,j->i", unit_rows(scorer.qi[items]), unit_rows(scorer.qi[own])[0]
+            "ij,j->i", _unit_rows(scorer.qi[items]), _unit_rows(scorer.qi[own])[0]
         )
         centred = ratings - level - scorer.bi[items]
         values = similarities * centred / (np.abs(similarities).sum() or 1)

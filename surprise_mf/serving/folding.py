@@ -13,7 +13,7 @@ from ..data.trainset import ITEMS, SIDE_NAMES, USERS, warn_outside_scale
 from ..limits import MAX_RATING
 from ..parameters import is_number
 from ..scoring.fitted import Fitted
-from ..scoring.scorer import State
+from ..scoring.scorer import Known, State
 from .ranking import Offer, Pairs
 
 
@@ -58,22 +58,39 @@ def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, l
     return changes, unknown
 
 
-def _embedded(fitted: Fitted, side: int, row: int, others: NDArray, ratings: NDArray) -> State:
+def _embedded(fitted: Fitted, side: int, row: int, history: tuple, prior: NDArray | None) -> State:
+    others, ratings = history
     order = others.argsort(kind="stable")  # the same sums before and after saving
-    return fitted.scorer.embed(side, row, others[order], ratings[order])
+    return fitted.scorer.embed(side, row, Known(others[order], ratings[order], prior))
 
 
-def fold_in(fitted: Fitted, side: int, raw: Hashable, entries: list) -> tuple[Fitted, list]:
+def _described(fitted: Fitted, side: int, row: int, features: Any) -> tuple[NDArray | None, Any]:
+    """The prior that these features give, or else the row's own, and the encoded features."""
+    encoding, weights = fitted.encodings[side], fitted.scorer.feature_map(side)
+    if features is None:
+        return fitted.scorer.prior_of(side, row), None
+    if encoding is None or weights is None:
+        raise ValueError(
+            f"features needs a model that was fitted with {SIDE_NAMES[side]}_features."
+        )
+    encoded = encoding.of_one(features)
+    return np.einsum("k,kf->f", encoded.values, weights[encoded.columns]), encoded
+
+
+def fold_in(
+    fitted: Fitted, side: int, raw: Hashable, entries: list, features: Any
+) -> tuple[Fitted, list]:
     """The value with these ratings for a user or an item, and the ids that it had to leave out.
 
     Only one thread at a time may fold into values that come from the same fit.
     """
     fitted.check_rows()
-    scorer, kind = fitted.scorer, SIDE_NAMES[1 - side]
-    if not entries:
+    scorer, kind, row = fitted.scorer, SIDE_NAMES[1 - side], fitted.data.ids[side].find(raw)
+    prior, encoded = _described(fitted, side, row, features)
+    if not entries and features is None:
         raise ValueError(f"ratings is empty. Give at least one {kind}.")
     changes, unknown = _known_ratings(fitted, side, entries)
-    if not changes:
+    if not changes and features is None:
         raise ValueError(
             f"The model knows none of these {kind}s: {unknown[:10]}. Nothing was changed."
         )
@@ -82,28 +99,26 @@ def fold_in(fitted: Fitted, side: int, raw: Hashable, entries: list) -> tuple[Fi
             f"Left out {len(unknown)} {kind}(s) that the model has never seen: {unknown[:10]}."
         )
         warnings.warn(message, stacklevel=4)
-    row = fitted.data.ids[side].find(raw)
     data = with_ratings(fitted.data, side, raw, changes, adds=scorer.implicit)
-    if data is fitted.data:
+    if data is fitted.data and features is None:
         return fitted, unknown
-    grown = Fitted(scorer, data, data, fitted.feedback, fitted.report)
+    grown = Fitted(scorer, data, data, *fitted[3:])
     place = len(fitted.data.ids[side]) if row < 0 else row
-    state = _embedded(grown, side, row, *grown.history(side, place))
+    state = _embedded(grown, side, row, grown.history(side, place), prior)
     if row >= 0 and not scorer.additive:
         # Training did not solve this problem, so the row moves only by what the new ratings change.
-        before = _embedded(fitted, side, row, *fitted.history(side, row))
-        for name in ("pu", "bu") if side == USERS else ("qi", "bi"):
-            state[name] = getattr(scorer, name)[np.array([row])][0] + (state[name] - before[name])
+        before = _embedded(fitted, side, row, fitted.history(side, row), scorer.prior_of(side, row))
+        state = scorer.moved(side, row, before, state)
     if side == ITEMS:
-        state = scorer.relinked(data, place, state)
+        state = scorer.relinked(data, place, state, encoded)
     return Fitted(scorer.with_row(side, row, state), *grown[1:]), unknown
 
 
-def for_visitor(offer: Offer, entries: list) -> Pairs:
+def for_visitor(offer: Offer, entries: list, features: Any) -> Pairs:
     """The list that a new user with this history would get. Unknown items are passed over."""
-    fitted = offer.fitted
-    items, values = fitted.observed(*as_arrays(_known_ratings(fitted, USERS, entries)[0]))
-    scorer = fitted.scorer
-    if len(items):
-        scorer = scorer.for_visitor(_embedded(fitted, USERS, UNKNOWN, items, values))
-    return offer.for_history(scorer, len(scorer.pu) - 1, items, values)
+    fitted, prior = offer.fitted, _described(offer.fitted, USERS, UNKNOWN, features)[0]
+    history = fitted.observed(*as_arrays(_known_ratings(fitted, USERS, entries)[0]))
+    if not len(history[0]) and features is None:
+        return offer.for_history(fitted.scorer, UNKNOWN, *history)
+    scorer = fitted.scorer.for_visitor(_embedded(fitted, USERS, UNKNOWN, history, prior))
+    return offer.for_history(scorer, len(scorer.pu) - 1, *history)

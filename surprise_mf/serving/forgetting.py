@@ -30,7 +30,9 @@ def _scorer_without(scorer: Scorer, user: int) -> Scorer:
     arrays = {name: array for name, array in arrays.items() if array is not None}
     axes = {name: scorer.storage[name].axes[0] for name in arrays}
     changes = {
-        name: np.delete(whole(arrays[name]), user, 0) for name in arrays if axes[name] == Axis.USERS
+        name: np.delete(whole(array), user, 0)
+        for name, array in arrays.items()
+        if axes[name] in (Axis.USERS, Axis.TRAINED_USERS) and user < len(array)
     }
     if (keys := arrays.get("day_keys")) is not None:
         owners = users_of(keys)
@@ -56,4 +58,4 @@ def forget(fitted: Fitted, uid: Hashable) -> Fitted:
         )
     data, raw = ArrayTrainset(table, fitted.trainset.rating_scale), fitted.data.ids[USERS][user]
     feedback = [_table_without(kind, kind.user_ids.find(raw)) for kind in fitted.feedback]
-    return Fitted(_scorer_without(fitted.scorer, user), data, data, feedback, fitted.report)
+    return Fitted(_scorer_without(fitted.scorer, user), data, data, feedback, *fitted[4:])

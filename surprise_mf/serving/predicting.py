@@ -1,6 +1,6 @@
 """Predicted ratings, for one pair, a testset or two columns of ids."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,10 @@ from ..data.trainset import USERS
 from ..kernels import objects
 from ..kernels.threads import Team
 from ..scoring.fitted import Fitted
+from ..scoring.ordinal import OrdinalScorer
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _IMPOSSIBLE = {"was_impossible": True, "reason": "User and item are unknown."}  # Surprise's words
 _CHUNK = 2**15  # pairs. Their arrays stay in the cache.
@@ -51,14 +55,18 @@ def test(fitted: Fitted, testset: list) -> list[Prediction]:
     return predictions
 
 
+def _columns(uids: Any, iids: Any) -> tuple:
+    users, items = id_column_of("users", uids), id_column_of("items", iids)
+    if len(users) != len(items):
+        raise ValueError(f"There are {len(users):,} users but {len(items):,} items.")
+    return users, items
+
+
 def many(
     fitted: Fitted, uids: Any, iids: Any, clip: bool, timestamp: Any, n_threads: int | None
 ) -> NDArray:
     """The estimate for each pair of a user and an item in the same place."""
-    columns = (id_column_of("users", uids), id_column_of("items", iids))
-    time = to_seconds(timestamp)
-    if len(columns[USERS]) != len(columns[1]):
-        raise ValueError(f"There are {len(columns[USERS]):,} users but {len(columns[1]):,} items.")
+    columns, time = _columns(uids, iids), to_seconds(timestamp)
     result = np.empty(len(columns[USERS]))
     # Links read each user's history once for each chunk, so they gain from larger chunks.
     step = _CHUNK * (32 if fitted.scorer.links else 1)
@@ -74,3 +82,16 @@ def many(
     with Team(n_threads) as team:
         team.map(predict, [(start,) for start in range(0, len(result), step)])
     return result
+
+
+def probabilities(fitted: Fitted, uids: Any, iids: Any, timestamp: Any) -> "pd.DataFrame":
+    """For each pair, the chance of each rating."""
+    import pandas as pd
+
+    if not isinstance(scorer := fitted.scorer, OrdinalScorer):
+        raise ValueError("This model took its ratings as measurements. Fit it with ordinal=True.")
+    columns, time = _columns(uids, iids), to_seconds(timestamp)
+    users, items = (ids.find_all(c) for ids, c in zip(fitted.data.ids, columns, strict=True))
+    scores = fitted.scores(users, items, np.full(len(users), time))
+    levels = [float(f"{level:.7g}") for level in scorer.levels]  # as they were before float32
+    return pd.DataFrame(scorer.probabilities(users, items, scores), columns=levels)

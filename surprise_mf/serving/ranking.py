@@ -16,7 +16,7 @@ from ..limits import require_memory
 from ..parameters import integer
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
-from ..scoring.top_n import NOTHING, TopN, all_rows, best_in_rows, best_of
+from ..scoring.top_n import NOTHING, Best, TopN, all_rows, best_for, best_in_rows, best_of
 from .filters import own_items, shared_items
 
 if TYPE_CHECKING:
@@ -26,9 +26,9 @@ check_count = integer(0)
 Pairs = list[tuple[Hashable, float]]
 
 
-def as_pairs(ids: Ids, inner: NDArray, scores: NDArray) -> Pairs:
-    """(raw id, score) pairs, without the -1 that ends a short list."""
-    return list(zip(ids.take(inner[inner >= 0]), scores.tolist(), strict=False))
+def as_pairs(ids: Ids, inner: list[int], scores: list[float]) -> Pairs:
+    """(raw id, score) pairs."""
+    return list(zip(ids.take(inner), scores, strict=False))
 
 
 def id_column(raws: list) -> Any:
@@ -37,10 +37,6 @@ def id_column(raws: list) -> Any:
 
     # pandas would turn ints that stand beside floats into floats.
     return pd.Series(raws, dtype=object if len(set(map(type, raws))) > 1 else None).array
-
-
-def _one_row(items: NDArray, values: NDArray) -> Rows:
-    return Rows(np.array([0, len(items)], np.int64), items, values)
 
 
 class Offer:
@@ -60,33 +56,34 @@ class Offer:
         self.fitted, self.ids, self.include_seen = fitted, fitted.data.ids, include_seen
         self.candidates = candidates
         self.exclude = exclude
-        self.n = n
+        self.n, self.is_per_user = n, is_per_user(candidates) or is_per_user(exclude)
         self.time = to_seconds(timestamp)
         self.items = shared_items("candidates", candidates, self.ids[ITEMS])
         excluded = shared_items("exclude", exclude, self.ids[ITEMS])
         self.excluded = NOTHING if excluded is None else excluded
 
-    def _popular(self, hidden: NDArray) -> tuple[NDArray, NDArray]:
+    def _popular(self, hidden: NDArray) -> Best:
         return best_of(self.fitted.popularity, self.n, hidden, self.items)
 
     def for_history(self, scorer: Scorer, user: int, items: NDArray, values: NDArray) -> Pairs:
-        """The list for a row of `scorer` with this history. Without one, the popular items."""
-        if is_per_user(self.candidates) or is_per_user(self.exclude):
+        """The list for a row of `scorer` with this history. Row -1 gets the popular items."""
+        if self.is_per_user:
             raise TypeError("candidates and exclude must be lists of ids here.")
-        if not len(items):
+        if not self.fitted.knows(user, len(items)):
             return as_pairs(self.ids[ITEMS], *self._popular(self.excluded))
-        hidden = self.excluded if self.include_seen else np.concatenate([items, self.excluded])
-        top = TopN(scorer, self.n, self.items, self.time)
-        return as_pairs(
-            self.ids[ITEMS], *top.for_user(user, _one_row(items, values), _one_row(hidden, hidden))
+        hidden = NOTHING if self.include_seen else items
+        hidden = np.concatenate([hidden, self.excluded]) if len(self.excluded) else hidden
+        best, scores = best_for(
+            scorer, user, (items, values), self.n, hidden, self.items, self.time
         )
+        return as_pairs(self.ids[ITEMS], best, scorer.shown(user, scores))
 
     def for_user(self, uid: Hashable) -> Pairs:
         """One user's (item, score) pairs, best first."""
         u = self.ids[USERS].find(uid)
-        if is_per_user(self.candidates) or is_per_user(self.exclude):
-            items, scores = self.for_users(np.array([u], np.intc), 1, [uid])
-            return as_pairs(self.ids[ITEMS], items[0], scores[0])
+        if self.is_per_user:
+            (items,), (scores,) = self.for_users(np.array([u], np.intc), 1, [uid])
+            return as_pairs(self.ids[ITEMS], items[items >= 0].tolist(), scores.tolist())
         history = self.fitted.history(USERS, u) if u >= 0 else (NOTHING, NOTHING)
         return self.for_history(self.fitted.scorer, u, *history)
 
@@ -101,7 +98,7 @@ class Offer:
 
         def rows_for(places: NDArray) -> tuple[Rows, Rows]:
             histories = fitted.data.histories(users[places], fitted.scorer.implicit)
-            is_known[places] = histories.counts() > 0
+            is_known[places] = fitted.knows(users[places], histories.counts())
             unwanted = (
                 histories.where(np.zeros(len(histories.columns), bool))
                 if self.include_seen
@@ -120,7 +117,7 @@ class Offer:
         )
         with Team(n_threads) as team:
             items, scores = top.for_users(users, rows_for, team)
-        unknown = np.flatnonzero(~is_known)
+        scores, unknown = fitted.scorer.shown(users[:, None], scores), np.flatnonzero(~is_known)
         for places in unknown[:, None] if own_excluded else [unknown][: len(unknown)]:
             hidden = np.append(
                 self.excluded, own_excluded.row(places[0])[0] if own_excluded else NOTHING
@@ -142,6 +139,7 @@ class Offer:
             self.fitted.scores(users[rows], items, times),
         )
         best = best_in_rows(rows, np.lexsort((-scores, rows)), len(users), self.n)
+        scores = np.where(users[rows] < 0, scores, self.fitted.scorer.shown(users[rows], scores))
         return np.append(items, -1)[best], np.append(scores, 0)[best]
 
     def as_frame(self, uids: Iterable | None, n_threads: int | None) -> "pd.DataFrame":

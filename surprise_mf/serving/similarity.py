@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from ..data.ids import UNKNOWN, id_list
 from ..data.pairs import is_per_user
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS
-from ..parameters import integer
+from ..kernels import numeric
 from ..scoring.fitted import Fitted
 from ..scoring.patched import original_of
-from ..scoring.top_n import NOTHING, all_rows, nearest
+from ..scoring.top_n import NOTHING, Best, all_rows
 from .filters import shared_items
 from .ranking import Pairs, as_pairs, check_count
 
 _DOUBT = 10  # an item with this many ratings has its cosines halved
+_DESCRIBED = 5  # the ratings that features are worth
 
 
 def known(fitted: Fitted, side: int, raw: Hashable) -> int:
@@ -28,17 +29,14 @@ def known(fitted: Fitted, side: int, raw: Hashable) -> int:
     return row
 
 
-def unit_rows(vectors: NDArray) -> NDArray:
-    """Each vector scaled to length 1. A zero vector stays zero, and so is similar to nothing."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return vectors / (lengths + (lengths == 0))
-
-
 def _trust(fitted: Fitted) -> NDArray:
     """What each item's cosines are multiplied by. The trainset keeps it, as it does its counts."""
     known_so_far = fitted.data.__dict__.setdefault("item_trust", {})
-    if (key := (fitted.scorer.implicit, fitted.scorer.qi.dtype)) not in known_so_far:
-        counts = fitted.popularity.astype(key[1])
+    if (
+        key := (fitted.scorer.implicit, fitted.scorer.qi.dtype, fitted.scorer.item_map is None)
+    ) not in known_so_far:
+        described = _DESCRIBED * (fitted.scorer.item_map is not None)
+        counts = (fitted.popularity + described).astype(key[1])
         known_so_far[key] = counts / (counts + _DOUBT)
     return known_so_far[key]
 
@@ -48,33 +46,25 @@ def neighbours(
     side: int,
     seeds: list[int],
     n: int,
-    candidates: NDArray | None = None,
+    among: NDArray | None = None,
     excluded: NDArray = NOTHING,
-) -> tuple[NDArray, NDArray]:
+) -> Best:
     """The n rows nearest to the seeds, and their similarities."""
     scorer, count = fitted.scorer, len(fitted.data.ids[side])
     check_count("n", n)
-    for row in seeds:
-        integer(0, count - 1)(f"An inner {SIDE_NAMES[side]} id", row)
     rows, f = np.array(seeds, np.intc), scorer.n_learned
     if side == ITEMS:
         # An item's last factor, if it is its popularity, is too small to turn its vector.
-        vectors, sketch = scorer.qi, scorer.sketch.of(original_of(scorer.qi))
-        weights, own = _trust(fitted), vectors[rows]
-        own[:, f:] = 0
+        vectors, weights = scorer.qi, _trust(fitted)
+        sketch = scorer.sketch.of(original_of(vectors), weights)
     else:
         vectors, sketch = scorer.user_terms(all_rows(count))[0][:, :f], None
-        weights, own = np.ones(count, vectors.dtype), vectors[rows]
-    target, hidden = unit_rows(own).mean(axis=0), np.concatenate([rows, excluded])
-    return nearest(
-        vectors,
-        weights,
-        target,
-        n,
-        hidden,
-        all_rows(count) if candidates is None else candidates,
-        sketch,
-    )
+        weights = np.ones(count, vectors.dtype)
+    kernels, candidates = numeric(vectors.dtype), all_rows(count) if among is None else among
+    catalogue = kernels.Catalogue(vectors, weights, candidates, False, None, sketch, True)
+    hidden = np.concatenate([rows, excluded]) if len(excluded) else rows
+    target = catalogue.direction(rows, f)
+    return catalogue.best(target, 0, min(n, len(candidates)), hidden, NOTHING)
 
 
 def similar_users(fitted: Fitted, uid: Hashable, n: int) -> Pairs:
@@ -87,7 +77,7 @@ def similar_users(fitted: Fitted, uid: Hashable, n: int) -> Pairs:
 def similar_items(fitted: Fitted, seeds: Any, n: int, candidates: Any, exclude: Any) -> Pairs:
     """The n nearest (item, similarity) pairs to one item, or to several."""
     ids = fitted.data.ids[ITEMS]
-    is_one = isinstance(seeds, Hashable) and not isinstance(seeds, range | frozenset)
+    is_one = seeds.__hash__ is not None and not isinstance(seeds, (range, frozenset))
     if isinstance(seeds, tuple) and ids.find(seeds) == UNKNOWN:
         is_one = False
     rows = [known(fitted, ITEMS, raw) for raw in ([seeds] if is_one else id_list("iid", seeds))]

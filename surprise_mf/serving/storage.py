@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.features import Encoding
 from ..data.ids import Ids
 from ..data.rows import Rows
 from ..data.trainset import ArrayTrainset
@@ -19,7 +20,7 @@ from ..scoring.patched import whole
 from ..scoring.scorer import Scorer
 from . import format1
 
-FORMAT = 2
+FORMAT = 3  # it only adds optional fields to format 2
 
 
 def _as_json(value: Any) -> Any:
@@ -65,6 +66,7 @@ def save(fitted: Fitted, path: str | os.PathLike, about: dict[str, Any]) -> None
         "scorer": scorer.kind,
         "values": values,
         "report": fitted.report,
+        "features": fitted.encodings,
         "rating_scale": list(fitted.trainset.rating_scale),
         "ids": [[side.raw for side in ids] for ids, _ in tables],
     }
@@ -101,7 +103,11 @@ def _read_value(header: dict[str, Any], arrays: dict[str, NDArray]) -> Fitted:
         for attribute, (name, axes, dtype, optional) in kind.storage.items()
         if name in arrays or not optional
     }
-    fitted = Fitted(kind(**fields), data, data, [t.table for t in further], dict(header["report"]))
+    users, items = (
+        each and Encoding.from_json(each) for each in header.get("features", [None] * 2)
+    )
+    feedback, report = [each.table for each in further], dict(header["report"])
+    fitted = Fitted(kind(**fields), data, data, feedback, report, (users, items))
     fitted.check(values=True)
     return fitted
 

@@ -25,7 +25,7 @@ def vectors(fitted: Fitted) -> tuple["pd.DataFrame", "pd.DataFrame"]:
             "Use recommend, or fit IALS for a vector index."
         )
     users = all_rows(len(user_ids))
-    users = users[fitted.data.histories(users, scorer.implicit).counts() > 0]
+    users = users[fitted.knows(users, fitted.data.histories(users, scorer.implicit).counts())]
     (own, levels), periods = scorer.user_terms(users), scorer.periods(users)
     of_users, of_items = [own], [whole(scorer.qi)]
     for period in [None] if periods is None else np.unique(periods):

@@ -1,5 +1,8 @@
 """Alternating least squares on ratings."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import numpy as np
 from surprise.utils import get_rng
 
@@ -7,6 +10,7 @@ from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..scoring.ridge import RidgeScorer
 from .job import Job
 from .least_squares import biases_lifted, starting_sides
+from .terms import FeatureMap, evidence_in, learn_at, map_fields
 
 _SMALL = 2000  # ratings. So few may hold a clear pattern that the usual penalty would erase.
 _FOLDS = 4
@@ -68,15 +72,21 @@ def _alternate(job: Job, solver: str, biased: bool, penalties: dict) -> RidgeSco
     scorer = RidgeScorer(**job.core(sides[USERS], sides[ITEMS], biased), **penalties)
     by_user = data.by_user.astype(job.dtype)
     rows = by_user, by_user.transpose(data.n_items)
-    for _ in job.epochs():
+    maps = FeatureMap.of_sides(job, rows, biased)
+    pulls = np.array([penalties["reg_row"]] * f + [penalties["reg_bias"]] * biased)
+    scorer = scorer.changed(**map_fields(maps, pulls))
+    for epoch in job.epochs():
         for side in ITEMS, USERS:
-            fixed = sides[1 - side]
-            if biased:
-                with biases_lifted(fixed, f) as biases:
-                    problems = scorer.problems(rows[side], fixed, biases + scorer.mean)
-                    problems.solve(sides[side], solver, job.team)
-            else:
-                scorer.problems(rows[side], fixed, None).solve(sides[side], solver, job.team)
+            fixed, own = sides[1 - side], maps[side]
+            with biases_lifted(fixed, f) if biased else nullcontext() as biases:
+                offsets = None if biases is None else biases + scorer.mean
+                problems = scorer.problems(rows[side], fixed, offsets)
+                evidence = partial(evidence_in, problems, pulls, rows[1 - side], f)
+                learn_at(epoch, job, own, sides[side], evidence)
+                scorer.pulled(problems, side, own and own.means).solve(
+                    sides[side], solver, job.team
+                )
+    scorer = scorer.changed(**map_fields(maps, pulls))
     if not biased:
         return scorer
     return scorer.changed(bu=sides[USERS][:, f].copy(), bi=sides[ITEMS][:, f].copy())

@@ -1,47 +1,42 @@
 """Runs the Gibbs sampler, and averages its draws."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ..data.days import UserDays
+from ..data.pairs import among
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..scoring.bayesian import BayesianScorer
+from ..scoring.ordinal import OrdinalScorer
+from .bayesian_maps import with_maps
+from .bayesian_start import add_earlier_draws, start_sampler
 from .gibbs import Sampler
 from .job import Job
 from .population import population
 from .posterior import Posterior
-from .start import Start
+
+_FEW_LEVELS, _MOST_LEVELS = 12, 101
+_DENSE = 60  # ratings for each user and item, which are enough to fill more factors
 
 
-def _add_earlier_draws(core: dict[str, Any], start: Start, data: ArrayTrainset) -> None:
-    """The old model averaged many more draws, which still count for rows that changed little."""
-    for side, names in (USERS, ("pu", "bu")), (ITEMS, ("qi", "bi")):
-        weights = (0.8 * start.known_share(side, data) ** 2).astype(core["pu"].dtype)
-        for name in names:
-            start.fill(name, old := core[name].copy())
-            core[name] += (weights * (old - core[name]).T).T
+def _levels(data: ArrayTrainset, ordinal: bool | None) -> NDArray | None:
+    """The distinct ratings, if they are to be taken as ordered classes."""
+    values, most = data.by_user.values, _MOST_LEVELS if ordinal else _FEW_LEVELS
+    if ordinal is not None and not ordinal:
+        return None
+    levels = np.unique(values[:1000])
+    if len(levels) <= most:
+        levels = np.union1d(levels, values[~among(values, levels)]).astype(float)
+    if ordinal and not 2 <= len(levels) <= most:
+        raise ValueError(f"ordinal=True needs from 2 to {most} different ratings. Round them.")
+    return levels if 2 <= len(levels) <= most else None
 
 
-def train_bayesian(job: Job, *, implicit: bool, day_bias: bool) -> BayesianScorer:
-    """Draws `job.n_epochs` sweeps, of which the first eighth are burn-in."""
-    job.require_memory(12)
-    repeated, job = job.data, job.without_repeats()  # copies of one opinion are no new evidence
-    data, spread, rows = job.data, job.data.spread, job.data.by_user
-    days = UserDays.of(data) if day_bias and data.table.times is not None else None
-    # The sampler sees standardised ratings, so its priors suit any scale.
-    rows = rows._replace(values=(rows.values - np.float64(data.global_mean)) / spread)
-    slots, rng = days.slots if days else None, get_rng(job.random_state)
-    sampler = Sampler(
-        rows.astype(job.dtype), data.n_items, slots, job.n_factors, implicit, rng, job.team
-    )
-    if job.start:
-        for side, (factors, bias) in zip(sampler.sides, (("pu", "bu"), ("qi", "bi")), strict=True):
-            job.start.fill(factors, side.rows[:, : job.n_factors], spread**-0.5)
-            job.start.fill(bias, side.rows[:, job.n_factors], 1 / spread)
-            for _ in range(4):  # the priors must catch up with the rows before those are redrawn
-                side.draw_prior()
+def _averaged(job: Job, sampler: Sampler) -> Posterior:
     posterior = None
     for sweep in job.epochs():
         if sweep == job.n_epochs // 8:
@@ -51,24 +46,69 @@ def train_bayesian(job: Job, *, implicit: bool, day_bias: bool) -> BayesianScore
             posterior.add()
     if not posterior:
         raise ValueError("n_epochs must be at least 1: BayesianSVD averages over its sweeps.")
+    return posterior
 
-    count, (pu, qi) = posterior.count, (side * spread**0.5 for side in posterior.finish())
+
+def _fields(job: Job, posterior: Posterior, days: UserDays | None) -> dict[str, Any]:
+    """The posterior's means, back on the scale of the ratings."""
+    data, spread, count = job.data, job.data.spread, posterior.count
+    pu, qi = (side * spread**0.5 for side in posterior.finish())
     bu, bi = (sums * (spread / count) for sums in posterior.bias_sums)
-    user_noise = posterior.noise_sums * (spread**2 / count)
-    if repeated is not data:  # a single rating also varies around the mean of its pair
-        rows = repeated.by_user.astype(float)
-        squares = rows._replace(values=rows.values**2).distinct(data.n_items, "mean").values
-        user_noise += max(0, np.mean(squares - rows.distinct(data.n_items, "mean").values ** 2))
-    core = job.core(pu, qi, biased=True) | {"bu": bu, "bi": bi, "noise": float(user_noise.mean())}
-    if job.start:
-        _add_earlier_draws(core, job.start, data)
     doubts, unknown_doubts = zip(*map(posterior.doubts, (USERS, ITEMS)), strict=True)
-    return BayesianScorer(
-        **population(core, data),
-        user_noise=user_noise,
-        user_doubts=doubts[USERS] * spread**2,
-        item_doubts=doubts[ITEMS] * spread**2,
-        unknown_doubts=np.array(unknown_doubts) * spread**2,
-        day=posterior.day_sums * (spread / count) if days else None,
-        day_keys=days.keys if days else None,
-    )
+    fields: dict[str, Any] = job.core(pu, qi, biased=True) | {
+        "bu": bu,
+        "bi": bi,
+        "user_noise": posterior.noise_sums * (spread**2 / count),
+        "user_doubts": doubts[USERS] * spread**2,
+        "item_doubts": doubts[ITEMS] * spread**2,
+        "unknown_doubts": np.array(unknown_doubts) * spread**2,
+        "day": posterior.day_sums * (spread / count) if days else None,
+        "day_keys": days.keys if days else None,
+    }
+    if ordinal := posterior.sampler.ordinal:
+        fields["cuts"] = data.global_mean + spread * posterior.cut_sums / count
+        fields["usual_cuts"] = fields["cuts"].mean(axis=0)
+        fields["centres"] = data.global_mean + spread * ordinal.centres()
+        fields["usual_doubt"] = float(np.average(fields["item_doubts"], weights=data.item_counts))
+    return fields
+
+
+def _variance_within_pairs(data: ArrayTrainset) -> float:
+    rows = data.by_user.astype(float)
+    squares = rows._replace(values=rows.values**2).distinct(data.n_items, "mean").values
+    return max(0, np.mean(squares - rows.distinct(data.n_items, "mean").values ** 2))
+
+
+def train_bayesian(
+    job: Job, *, implicit: bool, day_bias: bool, ordinal: bool | None
+) -> BayesianScorer:
+    """Draws `job.n_epochs` sweeps, of which the first eighth are burn-in."""
+    repeated, job = job.data, job.without_repeats()  # copies of one opinion are no new evidence
+    data, rows, levels, classes = job.data, job.data.by_user, _levels(repeated, ordinal), None
+    if job.has_default_rank and data.n_ratings > _DENSE * (data.n_users + data.n_items):
+        job = replace(job, n_factors=47)
+    job.require_memory(16)
+    job.choose(n_factors=job.n_factors, ordinal=levels is not None)
+    if levels is not None:  # the mean of a repeated pair goes to the nearest level
+        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, rows.values)
+        classes = nearest.astype(np.uint8), len(levels)
+    days = UserDays.of(data) if day_bias and data.table.times is not None else None
+    # The sampler sees standardised ratings, so its priors suit any scale.
+    rows = rows._replace(values=(rows.values - np.float64(data.global_mean)) / data.spread)
+    shape = rows.astype(job.dtype), data.n_items, days.slots if days else None, job.n_factors
+    sampler = Sampler(*shape, implicit, get_rng(job.random_state), job.team, job.features, classes)
+    if job.start:
+        start_sampler(sampler, job.start, data, days)
+
+    fields = _fields(job, _averaged(job, sampler), days)
+    if repeated is not data:  # a single rating also varies around the mean of its pair
+        fields["user_noise"] += _variance_within_pairs(repeated)
+    if job.start:
+        add_earlier_draws(fields, job.start, data)
+    fields = population(fields | {"noise": float(fields["user_noise"].mean())}, data)
+    scorer = BayesianScorer(**fields) if levels is None else OrdinalScorer(**fields, levels=levels)
+    if not any(job.features):
+        return scorer
+    rows = sampler.ratings[USERS]  # the last latent values, if the ratings are classes
+    values = (data.global_mean + data.spread * rows.values).astype(job.dtype)
+    return with_maps(scorer, job, rows._replace(values=values))

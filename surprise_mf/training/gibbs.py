@@ -3,19 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.described import Described
 from ..data.rows import Rows
 from ..data.trainset import ITEMS, USERS
 from ..kernels import numeric, padded_zeros, widened
-from ..kernels.normals import fill_normal, new_seed, normals
+from ..kernels.normals import fill_normal, new_seed, noise
 from ..kernels.row_problems import RowProblems
 from ..kernels.threads import Team, rating_spans
 from .least_squares import biases_lifted
+from .ordinal import Ordinal
+from .terms import Terms, feature_terms
 
 # Every precision has this weak gamma prior.
 _SHAPE, _RATE = 1.0, 0.02
 # Each user has a noise precision, from a gamma prior of this shape and a drawn rate. With one for
 # all, factors would be spent on users whose ratings merely vary more.
-_NOISE_SHAPE = 6.0
+_NOISE_SHAPE = 10.0
+# A row goes this multiple of the way to its conditional mean, with noise to match (Adler 1981). The
+# posterior is the same, but the chain crosses it sooner, and successive errors cancel.
+STRIDE = 1.8
+_MAP_SHAPE, _MAP_FLOOR = 1.0, 1e-6
 _NOISE_FLOOR = 1e-3  # under the rate, so that data without noise keeps the precisions finite
 
 
@@ -30,27 +37,42 @@ def _column_squares(matrix: NDArray) -> NDArray:
 class Side:
     """One side's padded rows (factors, then bias), with their prior N(priors, 1 / precisions).
 
-    A row's prior mean is a shared mean plus, with `members`, its implicit terms. members[j] lists
-    the rows that have the implicit term y[j].
+    A row's prior mean is a shared mean, plus its `implicit` terms and its `features`, if any.
     """
 
     def __init__(
-        self, n_rows: int, dim: int, members: Rows | None, dtype: np.dtype, seed: int
+        self,
+        shape: tuple[int, int],
+        implicit: Terms | None,
+        features: Terms | None,
+        dtype: np.dtype,
+        seed: int,
     ) -> None:
-        self.dim, self.members, self.rng = dim, members, np.random.default_rng(seed)
-        self.rows, self.priors, self.gaps = (padded_zeros(n_rows, dim, dtype) for _ in range(3))
-        self.mean, self.precisions = np.zeros(dim), np.full(dim, 10.0)
-        if members is not None:
-            counts = np.bincount(members.columns, minlength=n_rows)
-            self.weights = (np.maximum(counts, 1) ** -0.5).astype(dtype)
-            self.y = padded_zeros(members.n_rows, dim, dtype)
-            self.y_precisions = np.full(dim, 100.0)
+        self.dim, self.implicit, self.features = shape[1], implicit, features
+        self.rows, self.priors, self.gaps = (padded_zeros(*shape, dtype) for _ in range(3))
+        self.mean, self.precisions = np.zeros(self.dim), np.full(self.dim, 10.0)
+        self.rng, self.y_precisions = np.random.default_rng(seed), np.full((1, self.dim), 100.0)
+        if features:
+            self.map_precisions = np.full((len(features.sizes), self.dim), 300.0)
+            self.map_rates = np.full((len(features.sizes), 1), 1 / 300)
+
+    def _draw_map(self, terms: Terms) -> None:
+        """A block's precisions share a drawn rate, so that a useless block fades out as a whole."""
+        rng = self.rng
+        terms.draw(self.gaps, self.precisions, self.map_precisions, rng)
+        shapes = _MAP_SHAPE + terms.sizes[:, None] / 2
+        self.map_precisions = rng.gamma(shapes, 1 / (self.map_rates + terms.squares() / 2))
+        totals = self.map_precisions.sum(axis=1, keepdims=True)
+        self.map_rates = _MAP_FLOOR + rng.gamma(_MAP_SHAPE * self.dim, 1 / totals)
 
     def draw_prior(self) -> None:
         rng, dim, gaps, count = self.rng, self.dim, self.gaps, len(self.rows)
         np.subtract(self.rows, self.priors, out=gaps)
-        if self.members is not None:
-            self._draw_implicit(self.members)
+        if terms := self.implicit:
+            terms.draw(gaps, self.precisions, self.y_precisions, rng)
+            self.y_precisions = draw_precision(rng, len(terms.y), terms.squares())
+        if self.features:
+            self._draw_map(self.features)
         total = np.einsum("ij->j", gaps)[:dim] + count * self.mean
         # The mean's own prior is worth one row at zero.
         mean = rng.normal(total / (count + 1), ((count + 1) * self.precisions) ** -0.5)
@@ -59,23 +81,21 @@ class Side:
         self.precisions = draw_precision(rng, count + 1, _column_squares(gaps)[:dim] + mean**2)
         np.subtract(self.rows, gaps, out=self.priors)
 
-    def _draw_implicit(self, members: Rows) -> None:
-        y, dim = self.y, self.dim
-        ratio = widened(self.y_precisions / self.precisions, y)
-        ratio[dim:] = 1
-        deviations = widened(self.precisions**-0.5, y)
-        for start, stop in rating_spans(members.starts, y.shape[1] / 10, 10 * y.shape[1]):
-            noise = (
-                normals((int(self.rng.integers(2**62)),), (stop - start, y.shape[1])) * deviations
-            )
-            numeric(y.dtype).draw_implicit(
-                members, start, stop, self.weights, ratio, noise, y, self.gaps
-            )
-        self.y_precisions = draw_precision(self.rng, len(y), _column_squares(y)[:dim])
+
+def _implicit_terms(members: Rows, n_rows: int, dim: int) -> Terms:
+    """Each of the other side adds its y, over the root of their number, to the rows it rated."""
+    members = members.distinct(n_rows, "last")
+    amounts = (np.maximum(members.support(n_rows), 1) ** -0.5).astype(members.values.dtype)
+    groups = np.zeros(members.n_rows, np.intc)
+    return Terms(members._replace(values=amounts[members.columns]), groups, dim)
 
 
 class Sampler:
-    """`slots` gives each rating's (user, day), or is None for no day biases."""
+    """`slots` gives each rating's (user, day), or is None for no day biases.
+
+    `classes` has each rating's class and their number, or is None for measurements.
+    With it, the values of `by_user` are overwritten by latent ones.
+    """
 
     def __init__(
         self,
@@ -86,15 +106,20 @@ class Sampler:
         implicit: bool,
         rng: np.random.RandomState,
         team: Team,
+        features: tuple[Described | None, ...] = (None, None),
+        classes: tuple[NDArray, int] | None = None,
     ) -> None:
         self.team, self.f, dtype = team, n_factors, by_user.values.dtype
         self.ratings = by_user, by_user.transpose(n_items)
         self.sides = []
-        for side, rows in enumerate(self.ratings):
-            members = self.ratings[1 - side].distinct(rows.n_rows, "last") if implicit else None
-            self.sides.append(Side(rows.n_rows, n_factors + 1, members, dtype, new_seed(rng)))
+        for side, (rows, described) in enumerate(zip(self.ratings, features, strict=True)):
+            shape = n_rows, dim = rows.n_rows, n_factors + 1
+            rated = _implicit_terms(self.ratings[1 - side], n_rows, dim) if implicit else None
+            own = feature_terms(described, rows.counts() > 0, dim, dtype) if described else None
+            self.sides.append(Side(shape, rated, own, dtype, new_seed(rng)))
             fill_normal(self.sides[side].rows[:, :n_factors], 0.1, rng, team)
         self.rng = np.random.default_rng(new_seed(rng))
+        self.ordinal = None if classes is None else Ordinal(self.ratings, *classes, slots)
         self.noise_precisions, self.noise_rate = np.full(by_user.n_rows, 2.0), _NOISE_SHAPE / 2
         self.day_precision = 50.0
         self.slots: tuple[NDArray | None, ...] = None, None
@@ -114,7 +139,10 @@ class Sampler:
                 if side == USERS:
                     squares, day_sums = self._errors(problems)
         self._draw_noise(squares)
+        earlier_days = self.days.copy()
         self._draw_days(day_sums)
+        if self.ordinal:
+            self.ordinal.draw(self.noise_precisions, self.days - earlier_days, self.rng, self.team)
         self.team.map(Side.draw_prior, [(side,) for side in self.sides])
 
     def _problems(self, side: int, offsets: NDArray) -> RowProblems:
@@ -136,15 +164,11 @@ class Sampler:
         )
 
     def _draw_rows(self, side: int, problems: RowProblems) -> None:
-        own, seed = self.sides[side], int(self.rng.integers(2**62))
+        own = self.sides[side]
+        np.multiply(own.priors, problems.ridges[0], out=own.gaps)
+        draws = noise(np.full_like(problems.ridges[0], (2 / STRIDE - 1) ** 0.5), self.rng)
         sweep = numeric(own.rows.dtype).HalfSweep(problems, own.rows)
-
-        def draw(start: int, stop: int) -> None:
-            np.multiply(own.priors[start:stop], problems.ridges[0], out=own.gaps[start:stop])
-            noise = normals((seed, start), (stop - start, own.dim))
-            sweep.solve(start, stop, noise.astype(own.rows.dtype, copy=False))
-
-        self.team.map(draw, problems.spans("cholesky"))
+        self.team.map(sweep.solve, [(*span, draws, STRIDE) for span in problems.spans("cholesky")])
 
     def _errors(self, problems: RowProblems) -> tuple[NDArray, NDArray]:
         """Each user's sum of squared errors, and each day's sum of errors."""
@@ -152,14 +176,15 @@ class Sampler:
         sweep = numeric(rows.dtype).HalfSweep(problems._replace(row_weights=None), rows)
         squares, sums = np.empty(len(rows)), np.zeros_like(self.days)
         spans = rating_spans(self.ratings[USERS].starts, rows.shape[1] / 2)
-        self.team.map(
-            sweep.errors, [(*span, squares, sums if len(sums) else None) for span in spans]
-        )
+        outputs = squares, sums if len(sums) else None, self.ordinal and self.ordinal.errors
+        self.team.map(sweep.errors, [(*span, *outputs) for span in spans])
         return squares, sums
 
     def _draw_noise(self, squares: NDArray) -> None:
         shapes = _NOISE_SHAPE + self.ratings[USERS].counts() / 2
         self.noise_precisions = self.rng.standard_gamma(shapes) / (self.noise_rate + squares / 2)
+        if self.ordinal and len(self.ordinal.usual) == 3:
+            return  # with two classes, nothing else fixes the latent scale
         shape = _SHAPE + _NOISE_SHAPE * len(squares)
         self.noise_rate = _NOISE_FLOOR + self.rng.gamma(
             shape, 1 / (1 + self.noise_precisions.sum())

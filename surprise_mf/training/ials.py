@@ -20,6 +20,7 @@ from .implicit import (
 )
 from .job import Job
 from .least_squares import chance_level, starting_sides
+from .terms import FeatureMap, learn_at, map_fields
 
 NEWCOMER_LEAN = 0.7
 
@@ -94,18 +95,25 @@ def train_factors(job: Job, given: Confidence, by_user: Rows) -> ConfidenceScore
     fields |= numbers | {"pivot": settings.pivot, "p1": 1.0}
     scorer = ConfidenceScorer(**fields, bases=np.empty((2, f, f)), shifts=np.empty((2, f)))
 
-    def without_feedback(fixed: NDArray) -> tuple[NDArray, NDArray]:
-        base, pull = gram(fixed, job.team), settings.c0 * settings.p0
+    maps, pulls = FeatureMap.of_sides(job, rows, False), np.full(f, settings.reg_row, float)
+    scorer = scorer.changed(**map_fields(maps, pulls))
+
+    def without_feedback(side: int) -> tuple[NDArray, NDArray]:
+        fixed, pull = sides[1 - side], settings.c0 * settings.p0
+        base = gram(fixed, job.team)
         base *= settings.c0
         base[range(f), range(f)] += settings.reg_row
-        return base, pull * fixed.sum(axis=0, dtype=float)[:f] if pull else np.zeros(f)
+        shift = pull * fixed.sum(axis=0, dtype=float)[:f] if pull else np.zeros(f)
+        # Features say only how a row differs from others. What all share keeps its penalty.
+        return base, shift - pulls * maps[side].centre if maps[side] else shift
 
-    for _ in job.epochs():
+    for epoch in job.epochs():
         for side in ITEMS, USERS:
-            fixed = sides[1 - side]
-            problems = scorer.problems(rows[side], fixed, *without_feedback(fixed))
+            learn_at(epoch, job, own := maps[side], sides[side], None)
+            problems = scorer.problems(rows[side], sides[1 - side], *without_feedback(side))
+            problems = scorer.pulled(problems, side, own and own.means)
             problems.solve(sides[side], settings.solver, job.team)
     for side in ITEMS, USERS:
-        base, scorer.shifts[side] = without_feedback(sides[1 - side])
+        base, scorer.shifts[side] = without_feedback(side)
         scorer.bases[side] = base[:f, :f]
-    return scorer
+    return scorer.changed(**map_fields(maps, pulls))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.described import Described
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
 from ..kernels.threads import Team
@@ -27,6 +28,7 @@ class Job:
     team: Team
     verbose: bool = False
     feedback: Sequence[Table] = ()  # further kinds of implicit feedback
+    features: tuple[Described | None, ...] = (None, None)  # for each side
     start: Start | None = None
     has_default_rank: bool = False
     merges: bool = False

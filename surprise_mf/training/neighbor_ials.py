@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.rows import Rows
+from ..data.trainset import ITEMS
 from ..scoring.confidence import ConfidenceScorer
-from ..scoring.neighbours import PASSES, NeighborScorer
+from ..scoring.neighbours import PASSES, NeighborScorer, packed
 from ..scoring.patched import whole
 from .calibration import calibrated
 from .ials import NEWCOMER_LEAN, Confidence, boost_for, train_factors
@@ -20,6 +21,7 @@ from .implicit import (
     with_popularity,
 )
 from .job import Job
+from .kin import kin_fields
 from .links import Neighbourhoods, Penalties
 from .trial import Trial
 
@@ -65,6 +67,8 @@ def _joined(factors: ConfidenceScorer, links: tuple, mix: float, **numbers: Any)
     }
     fields |= {"reg_all": factors.reg_all * mix, "p0": factors.p0 * mix, "p1": mix}
     fields |= {"shifts": factors.shifts * mix**1.5, "share": numbers["share"] / (mix or np.inf)}
+    for name, scale in ("user_map", root), ("item_map", root), ("pulls", mix):
+        fields[name] = None if fields[name] is None else fields[name] * scale
     return NeighborScorer(**fields, sources=links[0], weights=links[1])
 
 
@@ -126,6 +130,13 @@ def train_neighbor_ials(
     number = [each.penalties for each in plans].index(plan.penalties) + 1
     plan = plan if mix is None else plan._replace(mix=float(mix))
     scorer = _Fitter(job, settings, n_neighbors, rows).fit(plan)(plan.mix)
+    if described := job.features[ITEMS]:
+        likes = rows.where(rows.values > 0)
+        links = packed(
+            whole(scorer.sources), whole(scorer.weights), min(n_neighbors, job.data.n_items)
+        )
+        kin = kin_fields(described, likes, job.data.n_items)
+        scorer = scorer.changed(sources=links[0], weights=links[1], **kin)
     names = "factor_share", "reg_link", "reg_popular", "reg_l1"
     job.choose(
         plan=number,

@@ -1,26 +1,35 @@
 """Summarises any number of Gibbs draws in memory of a fixed size."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.threads import row_spans
-from .gibbs import Sampler
+from ..kernels import padded
+from ..kernels.row_problems import gram
+from ..kernels.threads import Team, row_spans
+from .gibbs import STRIDE, Sampler
 
-_WINDOW = 250  # draws over which the factors' axes barely turn
+_WINDOW = 8  # draws over which the factors' axes barely turn
 
 
-def _truncated(users: NDArray, items: NDArray, rank: int) -> list[NDArray]:
-    """The factors of the closest matrix to users @ items.T that has the given rank."""
+def _truncated(sides: list[NDArray], counts: list[NDArray], rank: int, team: Team) -> list[NDArray]:
+    """The factors of the given rank whose product is closest to that of the padded `sides`.
+
+    A row counts as often as it has ratings.
+    """
     roots, inverses = [], []
-    for side in users, items:
-        values, vectors = np.linalg.eigh((side.T @ side).astype(float))
-        scales = np.sqrt(np.where(values > 1e-7 * values.max(initial=0), values, 0))
+    for side, weights in zip(sides, counts, strict=True):
+        values, vectors = np.linalg.eigh(gram(side, team, weights).astype(float))
+        scales = np.sqrt(np.where(values > 1e-6 * values.max(initial=0), values, 0))
         roots.append(vectors * scales)
         inverses.append(vectors / np.where(scales > 0, scales, np.inf))
     left, values, right = np.linalg.svd(roots[0].T @ roots[1])
     scales = np.sqrt(values[:rank])
     maps = inverses[0] @ left[:, :rank] * scales, inverses[1] @ right[:rank].T * scales
-    return [side @ m.astype(side.dtype) for side, m in zip((users, items), maps, strict=True)]
+    # BLAS would start threads of its own, and round differently with their number.
+    pairs = [("ij,kj->ik", s, m.T.astype(s.dtype, "C")) for s, m in zip(sides, maps, strict=True)]
+    return team.map(np.einsum, pairs)
 
 
 class Posterior:
@@ -37,9 +46,11 @@ class Posterior:
         self._sums = [np.zeros_like(side) for side in rows]
         # Variances come from successive draws, which the axes' slow turning does not inflate.
         self._jumps = [np.zeros_like(side) for side in rows]
+        self._counts = [(own.counts() + 1).astype(rows[0].dtype) for own in sampler.ratings]
         self._factors: list[NDArray] = []
         self.bias_sums = [np.zeros(len(side), side.dtype) for side in rows]
         self.day_sums, self.noise_sums = np.zeros_like(sampler.days), np.zeros(len(rows[0]))
+        self.cut_sums: Any = 0.0
 
     def add(self) -> None:
         def accumulate(side: int, start: int, stop: int) -> None:
@@ -58,6 +69,7 @@ class Posterior:
         self.sampler.team.map(accumulate, parts)
         self.day_sums += self.sampler.days
         self.noise_sums += 1 / self.sampler.noise_precisions
+        self.cut_sums += self.sampler.ordinal.cuts[:, 1:-1] if self.sampler.ordinal else 0
         self.count += 1
         self._in_window += 1
         if self._in_window == _WINDOW:
@@ -67,8 +79,9 @@ class Posterior:
         f = self.sampler.f
         factors = [sums[:, :f] / self._in_window**0.5 for sums in self._sums]
         if self._factors and f:
-            users, items = map(np.hstack, zip(self._factors, factors, strict=True))
-            factors = _truncated(users, items, f)
+            pairs = zip(self._factors, factors, strict=True)
+            joined = [padded(np.hstack(pair), pair[0].dtype) for pair in pairs]
+            factors = _truncated(joined, self._counts, f, self.sampler.team)
         for sums, bias_sums in zip(self._sums, self.bias_sums, strict=True):
             bias_sums += sums[:, f]
             sums[:] = 0
@@ -85,9 +98,9 @@ class Posterior:
         own, other = self.sampler.sides[side].rows, self.sampler.sides[1 - side].rows
         # Half of the other side's variance is left for that side to count.
         partners = np.square(other).mean(axis=0) - self._jumps[1 - side].mean(axis=0) / (
-            4 * self.count
+            4 * STRIDE * self.count
         )
         partners[self.sampler.f] = 1
         partners = partners.clip(0).astype(float)
-        by_row = np.einsum("ij,j->i", self._jumps[side], partners) / (2 * self.count)
+        by_row = np.einsum("ij,j->i", self._jumps[side], partners) / (2 * STRIDE * self.count)
         return by_row, float(own.var(axis=0) @ partners)

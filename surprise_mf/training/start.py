@@ -37,11 +37,11 @@ class Start(NamedTuple):
             return
         axis = self.scorer.storage[name].axes[0]
         if keys is None:
-            rows = self.rows[USERS if axis == Axis.USERS else ITEMS]
+            rows = self.rows[ITEMS if axis == Axis.ITEMS else USERS]
         else:
             old_keys = vars(self.scorer)["day_keys"]
             if len(old) != len(old_keys) or len(out) != len(keys):
                 return
             rows = find_keys(old_keys, renumbered(keys, self.rows[USERS][users_of(keys)]))
-        known = np.flatnonzero(rows >= 0)
+        known = np.flatnonzero((rows >= 0) & (rows < len(old)))
         out[known] = whole(old)[rows[known]] * scale

@@ -80,7 +80,7 @@ class Trial:
     def shortlists(self, scorer: Scorer) -> tuple[NDArray, NDArray, NDArray]:
         """Each user's best items and the most popular ones: their rows, items and scores."""
         data, rows = self.job.data, np.arange(len(self.users))[:, None]
-        own, popular = self.lists(scorer), best_of(data.item_fans, _LENGTH + 10)[0]
+        own, popular = self.lists(scorer), np.array(best_of(data.item_fans, _LENGTH + 10)[0])
         keys = distinct_keys(np.append(pair_keys(rows, own)[own >= 0], pair_keys(rows, popular)))
         seen = data.histories(self.users)
         places, items = split_keys(

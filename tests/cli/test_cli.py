@@ -9,10 +9,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from surprise.model_selection import KFold, PredefinedKFold, cross_validate
 
-from surprise_mf import IALS, SVDpp, load, load_ratings, make_ratings, ranking_metrics
+from surprise_mf import ALS, IALS, SVDpp, load, load_ratings, make_ratings, ranking_metrics
 from surprise_mf.cli.main import main
 from surprise_mf.cli.output import print_csv
 from surprise_mf.models.registry import MODELS
@@ -201,3 +202,33 @@ def test_similar_predict_visitors_and_forget(run):
     ]
     run("forget m 3")
     assert load("m").trainset.n_users == model.trainset.n_users - 1
+
+
+@pytest.mark.parametrize(
+    ("head", "line"),
+    [
+        ("item,kind,size\n", "={i},{kind},{size}\n"),
+        ("", "={i}|{kind}|{size}\r\n"),
+        ("Catalogue\n\nkind;size;item_id\n", "{kind};{size};={i}\n"),
+        (",sku,kind,size\n", '{i},={i},"{kind}",{size}\n'),
+    ],
+)
+def test_features_come_from_a_file(run, head, line):
+    sizes = [str(i / 4).replace(".", "," if ";" in line else ".") for i in range(44)] + ["NA"]
+    lines = (line.format(i=i, kind="xyz"[i % 3], size=size) for i, size in enumerate(sizes))
+    Path("f.csv").write_text(head + "".join(lines), newline="")
+    assert "Read f.csv: item = " in run("fit r.csv -m als --item-features f.csv -o m")
+    frame = pd.DataFrame({"a": list("xyz") * 15, "b": [*(i / 4 for i in range(44)), None]})
+    expected = ALS(item_features=frame.rename(lambda i: f"={i}"), random_state=0)
+    expected.fit(load_ratings("r.csv").build_full_trainset())
+    assert load("m").recommend("3", 50) == expected.recommend("3", 50)
+
+
+def test_features_are_compared_and_tuned_on_new_items(run):
+    options = "r.csv --item-features titles.csv --cold-split items --folds 2"
+    results = json.loads(run(f"compare {options} -m ials svd --json"))["results"]
+    assert {r["model"] for r in results if r.get("ndcg")} == {"IALS"}
+    assert "Winner" in run(f"tune {options} -m als --trials 2")
+    assert "no parameter item_features" in run(
+        "fit r.csv -m svd --item-features titles.csv -o m", 1
+    )

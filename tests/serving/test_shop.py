@@ -98,9 +98,11 @@ def test_vectors_rank_as_recommend_does_in_faiss(model):
     index.add(items.to_numpy())
     scores, places = index.search(users.to_numpy(), 10)
     lists = model.recommend_all(include_seen=True)
-    assert_allclose(scores.ravel(), lists["score"], atol=1e-5)
-    exact = model.fitted.scores(np.repeat(np.arange(len(users)), 10), places.ravel())
-    assert_allclose(exact, lists["score"], atol=1e-5)  # tied items may swap
+    fitted, rows = model.fitted, np.repeat(np.arange(len(users)), 10)
+    assert_allclose(scores.ravel(), exact := fitted.scores(rows, places.ravel()), atol=1e-5)
+    assert_allclose(
+        fitted.scorer.shown(rows, exact), lists["score"], atol=1e-5
+    )  # tied items may swap
     assert list(items.index) == model.trainset.ids[1].raw
 
 

@@ -185,3 +185,6 @@ def test_every_format_still_opens(file):
     assert [iid for iid, _ in model.recommend(3, 3)] == recorded["top"]
     model.fold_in("new", [(4, 5), (2, 1)])
     assert model.explain("new", 5).score == pytest.approx(recorded["folded"], abs=1e-4)
+    if "described" in recorded:
+        model.fold_in_item("fresh", features={"tags": ["a"], "maker": "m2"})
+        assert model.predict(3, "fresh").est == pytest.approx(recorded["described"], abs=1e-4)

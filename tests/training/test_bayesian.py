@@ -56,11 +56,13 @@ def test_a_row_is_drawn_from_its_gaussian(side, n_ratings, instruction_set):
     targets, weighted = matrix.ravel() - other.rows[:, f], design.T * sampler.noise_precisions
     draws = []
     with biases_lifted(other.rows, f) as biases:
-        for _ in range(3000):
+        for _ in range(9000):
             sampler._draw_rows(side, sampler._problems(side, biases))
             draws.append(own.rows[0, : f + 1].copy())
     precision = weighted @ design + np.diag(own.precisions)
-    assert_gaussian(draws, precision, weighted @ targets + own.precisions * own.priors[0, : f + 1])
+    assert_gaussian(
+        draws[50:], precision, weighted @ targets + own.precisions * own.priors[0, : f + 1]
+    )
 
 
 def test_the_whole_chain_on_a_linear_model(monkeypatch):

@@ -1,0 +1,92 @@
+"""Reads the files that describe users or items: their titles, or their features."""
+
+import re
+from collections import Counter
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.ids import Ids
+from .delimited import SPACES
+from .preamble import guess_separator, split_rows
+from .roles import is_number, named_roles
+from .text import Text, first_lines, naming
+
+
+def _rows(path: Path, encoding: str | None) -> tuple[str, list[tuple[int, list[str]]]]:
+    """The separator, and each row's line and cells."""
+    text = Text(path, encoding)
+    lines = [line for block in text for line in first_lines(block, len(block))]
+    rows = split_rows(lines, sep := guess_separator(lines[:300]), is_whole=True)
+    text.check_words(*(cells for _, cells in rows))
+    return sep, rows
+
+
+def read_titles(path: Path, encoding: str | None = None) -> dict[str, str]:
+    """From the columns so named, or else from the first and the first with text."""
+    with naming(path):
+        sep, numbered = _rows(path, encoding)
+    rows = [cells for _, cells in numbered]
+    # Without a header, the title is the first column after the id that is not a number.
+    item, title = 0, next((k for k, cell in enumerate(rows[-1]) if k and not is_number(cell)), 1)
+    for above, row in enumerate(rows[:30]):
+        titled = [
+            k for k, name in enumerate(row) if re.fullmatch(r"(\w+.)?(title|name)", name.lower())
+        ]
+        if titled and len(row) > 1 and not any(map(is_number, row)):
+            title = min(titled, key=lambda k: ("title" not in row[k].lower(), len(row[k])))
+            rows = rows[above + 1 :]
+            ids = named_roles([*row[:title], "", *row[title + 1 :]]).get("item")
+            item = ids[0] if ids else int(title == 0)
+            break
+    # An unquoted title in the last column may hold the separator.
+    end = None if sep == SPACES or min(map(len, rows), default=0) == title + 1 else title + 1
+    return {
+        row[item]: sep.join(row[title:end])
+        for row in rows
+        if len(row) > max(item, title) and row[title]
+    }
+
+
+def _as_frame(sep: str, rows: list[tuple[int, list[str]]], ids: Ids) -> Any:
+    import pandas as pd
+
+    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2 and len(row[1]) < width, rows))
+    if not rows:
+        raise ValueError("there are no rows.")
+    for line, cells in rows:
+        if any(cells[max(width, len(rows[0][1])) :]):
+            raise ValueError(f"line {line} has {len(cells)} fields, not {width}.")
+    frame = pd.DataFrame([cells for _, cells in rows], dtype=object).fillna("")
+    frame = frame.apply(lambda cells: cells.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True))
+    # A header has no known id, and words where the rows below have numbers or a role's name.
+    first, has_ids = frame.iloc[0].tolist(), ids.find_all(frame.iloc[0].tolist()).max() >= 0
+    tops_numbers = any(not is_number(c.iloc[0]) and is_number(c.iloc[-1]) for _, c in frame.items())
+    if not any(map(is_number, first)) and (named_roles(first) or tops_numbers or not has_ids):
+        names = [name or f"column {k}" for k, name in enumerate(first)]
+        frame = frame.iloc[1:].set_axis(names, axis=1)
+    frame = frame.mask(frame.isin(["", "NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", "?"]))
+    if sep != ",":
+        frame = frame.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
+    return frame
+
+
+def read_features(path: Path, role: str, ids: Ids, encoding: str | None = None) -> Any:
+    """A DataFrame indexed by the column that is named for the role, or else by the first."""
+    import pandas as pd
+
+    with naming(path):
+        if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
+            frame = pd.read_parquet(path)
+            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
+        else:
+            frame = _as_frame(*_rows(path, encoding), ids)
+        names = list(map(str, frame.columns))
+        first = int(names[0] in ("column 0", "Unnamed: 0") and len(names) > 2)  # row numbers
+        named = named_roles(names).get(role) or [0, first]
+        place = max(named, key=lambda k: np.sum(ids.find_all(frame.iloc[:, k].tolist()) >= 0))
+        kept = [k for k in range(first, len(names)) if k != place]
+        return frame.iloc[:, kept].set_axis(pd.Index(frame.iloc[:, place]))

@@ -1,0 +1,44 @@
+"""What BayesianSVD expects of a row that has only features."""
+
+import numpy as np
+
+from ..data.rows import Rows
+from ..kernels import padded, widened
+from ..kernels.row_problems import RowProblems
+from ..scoring.bayesian import BayesianScorer
+from ..scoring.patched import whole
+from .job import Job
+from .least_squares import biases_lifted
+from .terms import FeatureMap, evidence_in, map_fields
+
+
+def with_maps(scorer: BayesianScorer, job: Job, by_user: Rows) -> BayesianScorer:
+    """Adds the maps from features alone to rows, each fitted to the ratings given the other side.
+
+    The sampler's own maps would not do for a row without ratings: they leave to the implicit terms
+    whatever those explain.
+    """
+    rows, f = (by_user, by_user.transpose(job.data.n_items)), job.n_factors
+    arrays = (scorer.pu, scorer.bu), (scorer.qi, scorer.bi)
+    sides = [padded(np.column_stack(list(map(whole, pair))), job.dtype) for pair in arrays]
+    maps = FeatureMap.of_sides(job, rows, True)
+    pulls = scorer.noise / (scorer.row_variances + 1e-6 * scorer.spread)
+    scorer = scorer.changed(row_means=scorer.row_means.copy(), **map_fields(maps, pulls))
+    for side, own in enumerate(maps):
+        if own:
+            solved, ridges = (
+                np.zeros_like(sides[side]),
+                widened(np.outer([1, 0], pulls[side]), sides[side]),
+            )
+            with biases_lifted(sides[1 - side], f) as biases:
+                offsets = biases + scorer.mean
+                problems = RowProblems(rows[side], sides[1 - side], f + 1, ridges, offsets=offsets)
+                evidence = evidence_in(problems, pulls[side], rows[1 - side], f)
+                for _ in range(8):
+                    scorer.pulled(problems, side, own.means).solve(solved, "cg", job.team)
+                    own.learn(solved, evidence)
+            # A new row is asked about as often as it will be rated, and much rated rows differ.
+            shares = (rows[side].counts() / len(by_user.columns)).astype(job.dtype)
+            own.terms.y[0] += np.einsum("i,if->f", shares, sides[side] - own.means)
+            scorer.row_means[side] = 0
+    return scorer.changed(**map_fields(maps, pulls))
