@@ -16,7 +16,10 @@ BUILD = Path("build/checked" if CHECKED else "build/cython")
 
 FLAGS = ["/O2"] if MSVC else ["-O3", "-fno-math-errno", "-fno-wrapv", "-g" if CHECKED else "-g0"]
 INSTRUCTION_SETS = {"baseline": []}
-if PLATFORM.endswith("x86_64"):
+if PLATFORM == "win-amd64":
+    INSTRUCTION_SETS["avx2"] = ["/arch:AVX2"]
+# A macOS build for two processors gets one set of flags, which must suit both.
+elif PLATFORM.endswith("x86_64") and "arm64" not in os.environ.get("ARCHFLAGS", ""):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mfma"]
 

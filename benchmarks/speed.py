@@ -1,5 +1,6 @@
 """Every speed target in one table, on the AVX2 kernels."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -122,6 +123,7 @@ def _single_calls(label: str, fold: Fold) -> None:
 
 
 def _start_up() -> None:
+    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package is
     with TemporaryDirectory() as folder:
         mf.IALS().fit(mf.make_ratings().build_full_trainset()).save(path := Path(folder, "m"))
         for label, *argv in (
@@ -130,7 +132,9 @@ def _start_up() -> None:
             ("surprise-mf --help", "-m", "surprise_mf", "--help"),
             ("surprise-mf recommend MODEL USER", "-m", "surprise_mf", "recommend", path, "3"),
         ):
-            run = partial(subprocess.run, [sys.executable, *argv], check=True, capture_output=True)
+            run = partial(
+                subprocess.run, [sys.executable, *argv], check=True, capture_output=True, env=cached
+            )
             print(f"- `{label}` takes {duration(best_time(run).seconds)}.")
 
 

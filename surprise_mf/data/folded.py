@@ -58,7 +58,10 @@ class _Log:
         self.touching[fold.side].setdefault(fold.row, []).append(number)
         others = self.touching[1 - fold.side]
         for other in fold.changes:
-            others.setdefault(other, []).append(number)
+            if other in others:
+                others[other].append(number)
+            else:
+                others[other] = [number]
 
 
 class FoldedTrainset(ArrayTrainset):

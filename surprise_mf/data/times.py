@@ -29,6 +29,8 @@ def to_seconds(timestamp: Any) -> float:
     """One time as Unix seconds, and None as NaN. A date without a zone is in UTC."""
     if timestamp is None:
         return np.nan
+    if type(timestamp) is float and abs(timestamp) <= LATEST:
+        return timestamp
     value = timestamp
     if isinstance(value, str) or (is_integer(value) and 19000101 <= value <= 21001231):
         value = _parse_one(str(value))

@@ -1,8 +1,5 @@
 # Reads the factors and biases of a fitted model, and scores pairs with them.
 
-cdef enum:
-    MAX_FACTORS = 4096
-
 
 cdef class Vectors:
     """The rows of an array, or of a Patched array, which scoring/patched.py describes."""

@@ -6,6 +6,7 @@
 
 include "vectors.pxi"
 include "random.pxi"
+include "turns.pxi"
 include "sgd.pxi"
 include "svdpp.pxi"
 include "row_problem.pxi"

@@ -11,6 +11,18 @@ Step = dict[str, float]
 class Noise:
     def __init__(self, quantiles: NDArray, deviations: NDArray, seed: int) -> None: ...
 
+class Turns:
+    def __init__(self, after: NDArray) -> None: ...
+
+class Pass:
+    def __init__(
+        self, ratings: tuple, mean: float, n_factors: int, sequential: bool, arrays: list[NDArray]
+    ) -> None: ...
+    def in_order(self, steps: dict[str, Step], start: int, stop: int) -> float: ...
+    def on_grid(
+        self, steps: dict[str, Step], turns: Turns, blocks: NDArray, losses: NDArray
+    ) -> None: ...
+
 class Feedback:
     def __init__(self, rows: Rows, yj: NDArray) -> None: ...
     def sum_into(self, start: int, stop: int, zu: NDArray) -> None: ...
@@ -106,6 +118,8 @@ class Catalogue:
 
 class Numeric(Protocol):
     Noise: type[Noise]
+    Turns: type[Turns]
+    Pass: type[Pass]
     Feedback: type[Feedback]
     TimeTerms: type[TimeTerms]
     HalfSweep: type[HalfSweep]
@@ -128,17 +142,9 @@ class Numeric(Protocol):
         right: NDArray,
         out: NDArray,
     ) -> None: ...
-    def sgd_pass(
-        self,
-        users: NDArray,
-        items: NDArray,
-        ratings: NDArray,
-        mean: float,
-        steps: dict[str, Step],
-        sequential: bool,
-        in_order: bool,
-        *parameters: NDArray,
-    ) -> float: ...
+    def merge_copies(
+        self, first: NDArray, second: NDArray, before: NDArray, weight: float
+    ) -> None: ...
     def svdpp_pass(
         self,
         rows: Rows,

@@ -44,7 +44,7 @@ cdef inline void add_four(vec* out, const real* scales, const vec** y, size widt
     cdef const vec* fourth = y[3]
     cdef size v
     for v in range(width):
-        out[v] += a * first[v] + b * second[v] + c * third[v] + d * fourth[v]
+        out[v] = out[v] + a * first[v] + b * second[v] + c * third[v] + d * fourth[v]
 
 
 cdef inline void prefetch_four(const Row* row, size k, size width) noexcept nogil:
@@ -58,16 +58,19 @@ cdef inline void pull_sized(
     const Row* row, const vec* x, bint with_targets, vec* out, size width
 ) noexcept nogil:
     cdef real scales[4]
+    cdef real dots[4]
     cdef real share = with_targets
     cdef size k, j, count = row.count
     cdef const real* targets = row.targets
     cdef const real* weights = row.weights
+    cdef const vec** neighbours = row.neighbours
     for k in range(0, count, 4):
         prefetch_four(row, k, width)
-        four_dots(row.neighbours + k, 0, x, width, scales)
+        four_dots(neighbours + k, 0, x, width, dots)
         for j in range(4):
-            scales[j] = share * targets[k + j] - weights[k + j] * scales[j]
-        add_four(out, scales, row.neighbours + k, width)
+            scales[j] = share * targets[k + j] - weights[k + j] * dots[j]
+        reload_memory()
+        add_four(out, scales, neighbours + k, width)
 
 
 cdef inline void pull_in_registers(
@@ -103,6 +106,27 @@ cdef void add_pull(const Row* row, const vec* x, bint with_targets, vec* out) no
         pull_sized(row, x, with_targets, out, 16)
     else:
         pull_sized(row, x, with_targets, out, row.width)
+
+
+cdef inline real curvature_sized(const Row* row, const vec* x, size width) noexcept nogil:
+    cdef real dots[4]
+    cdef real totals[4]
+    cdef size k, j
+    memset(totals, 0, sizeof(totals))
+    for k in range(0, row.count, 4):
+        four_dots(row.neighbours + k, 0, x, width, dots)
+        for j in range(4):
+            totals[j] += row.weights[k + j] * dots[j] * dots[j]
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
+
+
+cdef real curvature_along(const Row* row, const vec* x) noexcept nogil:
+    """The sum of weight_k (y_k.x)^2."""
+    if row.width == 4:
+        return curvature_sized(row, x, 4)
+    if row.width == 8:
+        return curvature_sized(row, x, 8)
+    return curvature_sized(row, x, row.width)
 
 
 cdef inline void base_strip(

@@ -1,10 +1,12 @@
 # Stochastic gradient descent for MF and SVD.
 #
 # A user's ratings form a chain: dot, error, update, dot. Waiting on it costs more than the
-# arithmetic, so both passes below arrange for several ratings to be under way at once.
+# arithmetic on narrow rows, so two passes below have several ratings under way at once. Wide rows
+# are bound by the arithmetic, of which the third pass does the least.
 
 cdef enum:
     STREAMS = 8
+    LONGEST_RUN = 128  # ratings over which the shrinking of p is put off
 
 cdef struct Step:
     # x <- keep * x + rate * gradient, where keep = 1 - rate * penalty
@@ -20,6 +22,7 @@ cdef struct Steps:
 cdef struct Descent:
     Steps steps
     real mean
+    size n_factors
     bint sequential  # q steps along the new p, as in MF
     vec* pu
     vec* qi
@@ -34,10 +37,10 @@ cdef struct Ratings:
 
 
 cdef inline real step_biases(
-    const Steps* steps, real* bu, real* bi, real residual
+    const Steps* steps, real* bu, real* bi, real residual, real dot
 ) noexcept nogil:
-    """Returns the error that the biases leave of `residual`, and steps them along it."""
-    cdef real error = (residual - bi[0]) - bu[0]
+    """Returns the error that the biases and the dot leave of `residual`, and steps the biases."""
+    cdef real error = (residual - bi[0] - bu[0]) - dot  # the dot is the last to be ready
     bu[0] = steps.bu.keep * bu[0] + steps.bu.rate * error
     bi[0] = steps.bi.keep * bi[0] + steps.bi.rate * error
     return error
@@ -58,7 +61,7 @@ cdef inline real step_rating(
 ) noexcept nogil:
     """Steps along rating k, given its p.q. Returns the squared error."""
     cdef size v, u = r.users[k], i = r.items[k]
-    cdef real error = step_biases(&d.steps, d.bu + u, d.bi + i, r.values[k] - d.mean - dot)
+    cdef real error = step_biases(&d.steps, d.bu + u, d.bi + i, r.values[k] - d.mean, dot)
     cdef vec* p = d.pu + u * width
     cdef vec* q = d.qi + i * width
     for v in range(width):
@@ -194,48 +197,163 @@ cdef inline double descend_in_streams(
     return loss
 
 
+cdef inline real step_and_dot(
+    vec* p, real along, const vec* q, const vec* following, size used
+) noexcept nogil:
+    """p += along * q. Returns the new p's dot with the following item."""
+    cdef vec even = splat(0), odd = splat(0), stepped
+    cdef size v
+    for v in range(used):
+        stepped = p[v] + along * q[v]
+        p[v], even, odd = stepped, odd, even + stepped * following[v]
+    reload_memory()
+    return lane_sum(even + odd)
+
+
+cdef inline double descend_in_runs(
+    const Descent* d, const Ratings* r, size width, size used, bint in_registers
+) noexcept nogil:
+    """Keeps a user's row as a scale times p, and shrinks the scale. Only `used` vectors count.
+
+    The next dot starts before q is stepped, which fills the wait for it.
+    """
+    cdef Steps steps = d.steps
+    cdef real scale, inverse, bu, dot, error, along, across, keep, squares
+    cdef real growth = 1 / steps.pu.keep
+    cdef vec* q
+    cdef vec* own
+    cdef vec* p
+    cdef vec registers[16]
+    cdef double loss = 0
+    cdef size u, i, v, stop, k = 0, last = r.count - 1
+    while k <= last:
+        u, stop = r.users[k], min(k + LONGEST_RUN, r.count)
+        own, bu, scale, inverse, squares = d.pu + u * width, d.bu[u], 1, 1, 0
+        p = &registers[0] if in_registers else own
+        for v in range(used if in_registers else 0):
+            p[v] = own[v]
+        dot = dot_vectors(p, d.qi + r.items[k] * width, used)
+        while k < stop and r.users[k] == u:
+            if k + AHEAD // 2 <= last:
+                prefetch_row(d.qi + r.items[k + AHEAD // 2] * width, width)
+                if r.users[k + AHEAD // 2] != r.users[k + AHEAD // 2 - 1]:
+                    prefetch_row(d.pu + r.users[k + AHEAD // 2] * width, width)
+            i = r.items[k]
+            q = d.qi + i * width
+            error = step_biases(&steps, &bu, d.bi + i, r.values[k] - d.mean, scale * dot)
+            inverse *= growth
+            along, keep = (steps.pu.rate * inverse) * error, steps.qi.keep
+            across = steps.qi.rate * scale * error
+            scale, squares, k = scale * steps.pu.keep, squares + error * error, k + 1
+            if d.sequential:
+                across *= steps.pu.keep
+            else:  # the old p is the new one less its step
+                keep -= across * along
+            dot = step_and_dot(p, along, q, d.qi + r.items[min(k, last)] * width, used)
+            stop = k if r.items[min(k, last)] == i else stop  # that dot would be out of date
+            for v in range(used):
+                q[v] = keep * q[v] + across * p[v]
+        for v in range(used):
+            own[v] = scale * p[v]
+        d.bu[u], loss = bu, loss + squares
+    return loss
+
+
 cdef inline double descend(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
-    # Wide rows are bound by memory traffic, of which keeping to one user has less.
     if in_order or width > 4:
         return descend_in_order(&d, &r, width)
     return descend_in_streams(&d, &r, width)
 
 
-cdef inline double descend_unrolled(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+cdef inline double descend_narrow(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
     if width == 1:
         return descend(d, r, in_order, 1)
     if width == 2:
         return descend(d, r, in_order, 2)
     if width == 4:
         return descend(d, r, in_order, 4)
-    if width * LANES == 64:
-        return descend(d, r, in_order, 64 // LANES)
-    if width * LANES == 112:  # Surprise's 100 factors
-        return descend(d, r, in_order, 112 // LANES)
+    if LANES == 16 and width == 7:  # Surprise's 100 factors
+        return descend(d, r, in_order, 7)
     return descend(d, r, in_order, width)
 
 
-def sgd_pass(
-    const int[::1] users, const int[::1] items, const real[::1] ratings,
-    real mean, Steps steps, bint sequential, bint in_order,
-    real[:, ::1] pu, real[:, ::1] qi, real[::1] bu, real[::1] bi,
-):
-    """Steps the padded pu and qi, and bu and bi, through ratings that are grouped by user.
+cdef double descend_wide(Descent d, Ratings r, size width, size used) noexcept nogil:
+    if used == 8 and width == 8:
+        return descend_in_runs(&d, &r, 8, 8, True)
+    if used == 13 and width == 14:  # Surprise's 100 factors
+        return descend_in_runs(&d, &r, 14, 13, True)
+    if used == 16 and width == 16:
+        return descend_in_runs(&d, &r, 16, 16, True)
+    return descend_in_runs(&d, &r, width, used, False)
 
-    Returns the sum of the squared errors met.
-    """
-    if users.shape[0] == 0:
-        return 0.0
-    cdef Ratings r = Ratings(&users[0], &items[0], &ratings[0], users.shape[0])
-    cdef Descent d = Descent(steps, mean, False, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0])
-    cdef double loss
-    cdef unsigned mode = flush_denormals()
-    with nogil:
-        # Each branch compiles to loops of its own, which do not test `sequential`.
-        if sequential:
-            d.sequential = True
-            loss = descend_unrolled(d, r, in_order, pu.shape[1] // LANES)
-        else:
-            loss = descend_unrolled(d, r, in_order, pu.shape[1] // LANES)
-    restore_denormals(mode)
-    return loss
+
+cdef double descend_any(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+    cdef size used = (d.n_factors + LANES - 1) // LANES
+    if used >= 8 and d.steps.pu.keep > 0.9:
+        return descend_wide(d, r, width, used)
+    # Each branch compiles to loops of its own, which do not test `sequential`.
+    if d.sequential:
+        d.sequential = True
+        return descend_narrow(d, r, in_order, width)
+    d.sequential = False
+    return descend_narrow(d, r, in_order, width)
+
+
+cdef class Pass:
+    """Steps the padded pu and qi, and bu and bi, through ratings that are grouped by user."""
+
+    cdef Descent descent
+    cdef const int[::1] users, items
+    cdef const real[::1] ratings
+    cdef size width
+    cdef object arrays
+
+    def __init__(self, ratings, real mean, size n_factors, bint sequential, arrays):
+        cdef real[:, ::1] pu = arrays[0], qi = arrays[1]
+        cdef real[::1] bu = arrays[2], bi = arrays[3]
+        cdef Steps steps = Steps(Step(0, 1), Step(0, 1), Step(0, 1), Step(0, 1))
+        self.users, self.items, self.ratings = ratings
+        self.width, self.arrays = pu.shape[1] // LANES, arrays
+        self.descent = Descent(
+            steps, mean, n_factors, sequential, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0]
+        )
+
+    cdef inline Ratings part(self, size start, size stop) noexcept nogil:
+        return Ratings(
+            &self.users[0] + start, &self.items[0] + start, &self.ratings[0] + start, stop - start
+        )
+
+    def in_order(self, Steps steps, size start, size stop):
+        """Visits these ratings in turn. Returns the sum of the squared errors met."""
+        cdef Descent d = self.descent
+        cdef double loss
+        cdef unsigned mode = flush_denormals()
+        d.steps = steps
+        with nogil:
+            loss = descend_any(d, self.part(start, stop), True, self.width)
+        restore_denormals(mode)
+        return loss
+
+    def on_grid(self, Steps steps, Turns turns, const int64_t[:, ::1] blocks, double[::1] losses):
+        """Visits whichever blocks `turns` hands to this thread, and sets their losses.
+
+        A block has its first and last rating and item, each last one exclusive.
+        """
+        cdef Descent d = self.descent
+        cdef Scratch scratch = Scratch()
+        cdef size k, first, count = np.diff(blocks[:, 2:]).max()
+        cdef real* own = <real*>scratch.take(count, sizeof(real))
+        cdef unsigned mode = flush_denormals()
+        d.steps = steps
+        with nogil:
+            k = turns.take()
+            while k >= 0:
+                # Threads would otherwise share the cache lines of popular items' biases.
+                first, count = blocks[k, 2], blocks[k, 3] - blocks[k, 2]
+                memcpy(own, self.descent.bi + first, count * sizeof(real))
+                d.bi = own - first
+                losses[k] = descend_any(d, self.part(blocks[k, 0], blocks[k, 1]), False, self.width)
+                memcpy(self.descent.bi + first, own, count * sizeof(real))
+                turns.finish(k)
+                k = turns.take()
+        restore_denormals(mode)

@@ -3,6 +3,9 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#if defined(__SSE2__) || defined(_M_X64)
+#  include <immintrin.h>
+#endif
 
 #if defined(__GNUC__) && !defined(SCALAR_KERNELS)
 #  if defined(__AVX512F__)
@@ -14,6 +17,8 @@
 #  endif
 typedef REAL vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL))));
 #  define prefetch(address) __builtin_prefetch(address)
+/* Makes the compiler load a row again, rather than spill other rows to keep it in registers. */
+#  define reload_memory() __asm__ volatile("" ::: "memory")
 #  define lowest_bit(bits) __builtin_ctzll(bits)
 /* Kernels pass constant sizes to inline functions to get unrolled copies of them. */
 #  undef CYTHON_INLINE
@@ -22,6 +27,7 @@ typedef REAL vec __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL))
 #  define VECTOR_BYTES 0
 typedef REAL vec;
 #  define prefetch(address) ((void)0)
+#  define reload_memory() ((void)0)
 static int lowest_bit(uint64_t bits) { return bits & 1 ? 0 : 1 + lowest_bit(bits >> 1); }
 #endif
 
@@ -49,6 +55,12 @@ static CYTHON_INLINE narrow fold(vec v) {
 
 static CYTHON_INLINE REAL lane_sum(vec v) {
     narrow n = fold(v);
+#  if defined(__SSE3__)
+    if (sizeof(REAL) == 4) { /* left to itself, GCC moves the lanes through integer registers */
+        __m128 two = _mm_add_ps((__m128)n, _mm_movehl_ps((__m128)n, (__m128)n));
+        return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+    }
+#  endif
     enum { LAST = 16 / sizeof(REAL) - 1 };
     return LAST == 1 ? n[0] + n[1] : (n[0] + n[LAST - 1]) + (n[1] + n[LAST]);
 }
@@ -57,7 +69,6 @@ static CYTHON_INLINE REAL lane_sum(vec v) {
 #endif
 
 #if defined(__SSE2__) || defined(_M_X64)
-#  include <immintrin.h>
 /* Heavily penalised factors decay into denormals, which x86 handles very slowly. */
 static CYTHON_INLINE unsigned flush_denormals(void) {
     unsigned mode = _mm_getcsr();

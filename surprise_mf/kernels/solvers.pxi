@@ -10,7 +10,7 @@ cdef inline real rounding() noexcept nogil:
 
 cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
     """Moves x by CG_STEPS steps. `work` holds three rows."""
-    cdef size v, width = row.width
+    cdef size v, step, width = row.width
     cdef vec* residual = work
     cdef vec* direction = work + width
     cdef vec* pull = work + 2 * width
@@ -20,13 +20,19 @@ cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
     add_pull(row, x, True, residual)
     memcpy(direction, residual, width * sizeof(vec))
     norm = first_norm = dot_vectors(residual, residual, width)
-    for _ in range(CG_STEPS):
+    for step in range(1, CG_STEPS + 1):
         set_prior_pull(row, direction, pull)
-        add_pull(row, direction, False, pull)
-        curvature = -dot_vectors(direction, pull, width)
+        curvature = 0
+        if step < CG_STEPS:
+            add_pull(row, direction, False, pull)
+        else:  # no later step needs the residual, which saves half of the work
+            curvature = curvature_along(row, direction)
+        curvature -= dot_vectors(direction, pull, width)
         if curvature <= 0:
             return
         add_scaled(x, norm / curvature, direction, width)
+        if step == CG_STEPS:
+            return
         add_scaled(residual, norm / curvature, pull, width)
         new_norm = dot_vectors(residual, residual, width)
         # What is left is rounding error, which a singular system would amplify.

@@ -82,7 +82,7 @@ cdef inline real step_timed(
     for v in range(width):
         whole[v] = (p[v] + z[v]) + (daily[v] + dev * drift[v])
     residual -= in_bin[0] + time.drift[u] * dev + time.day[slot]
-    error = step_biases(&d.steps, d.bu + u, d.bi + i, residual - dot_vectors(whole, q, width))
+    error = step_biases(&d.steps, d.bu + u, d.bi + i, residual, dot_vectors(whole, q, width))
     in_bin[0] = steps.bin.keep * in_bin[0] + steps.bin.rate * error
     time.drift[u] = steps.drift.keep * time.drift[u] + (steps.drift.rate * dev) * error
     time.day[slot] = steps.day.keep * time.day[slot] + steps.day.rate * error
@@ -112,7 +112,7 @@ cdef inline real step_static(
     cdef size v
     for v in range(width):
         total += (p[v] + z[v]) * q[v]
-    cdef real error = step_biases(&d.steps, d.bu + u, d.bi + i, residual - lane_sum(total))
+    cdef real error = step_biases(&d.steps, d.bu + u, d.bi + i, residual, lane_sum(total))
     for v in range(width):
         step_implicit(d, z_step, p + v, z + v, q + v, p[v] + z[v], error)
     return error
@@ -131,7 +131,9 @@ def svdpp_pass(
     cdef const int[::1] items = rows.columns
     cdef const real[::1] ratings = rows.values
     cdef size u, k, v, width = pu.shape[1] // LANES, last = items.shape[0] - 1
-    cdef Descent d = Descent(steps, mean, False, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0])
+    cdef Descent d = Descent(
+        steps, mean, 0, False, <vec*>&pu[0, 0], <vec*>&qi[0, 0], &bu[0], &bi[0]
+    )
     cdef Scratch scratch = Scratch()
     cdef vec* z = <vec*>scratch.take(3 * width, sizeof(vec))
     cdef vec* first_z = z + width
@@ -162,3 +164,12 @@ def svdpp_pass(
             feedback.scatter(u, kept, z)
     restore_denormals(mode)
     return loss
+
+
+def merge_copies(real[::1] first, real[::1] second, real[::1] before, real weight):
+    """Sets all three to `before` plus the weight times the changes that both copies made."""
+    cdef size k
+    with nogil:
+        for k in range(before.shape[0]):
+            before[k] += weight * ((first[k] - before[k]) + (second[k] - before[k]))
+            first[k] = second[k] = before[k]

@@ -84,13 +84,8 @@ class Team:
                 return
         raise InterruptedError("another task of this step was stopped")
 
-    def map(
-        self, task: Callable[..., Result], arguments: list[Any], period: int = 1
-    ) -> list[Result]:
-        """[task(*each) for each in arguments], started in that order, `period` tasks at a time.
-
-        Each thread prefers the same tasks of every period, and so keeps their data in its cache.
-        """
+    def map(self, task: Callable[..., Result], arguments: list[Any]) -> list[Result]:
+        """[task(*each) for each in arguments], started in that order."""
         results: list[Any] = [None] * len(arguments)
         self._running = [threading.Lock() for _ in arguments]
         for lock in self._running:
@@ -99,10 +94,9 @@ class Team:
         unclaimed = dict.fromkeys(range(len(arguments)), True)
         count = min(self.size, len(arguments))
 
-        def work(worker: int) -> None:
+        def work() -> None:
             try:
-                for turn in range(len(arguments)):
-                    index = turn - turn % period + (turn + worker * period // count) % period
+                for index in range(len(arguments)):
                     if self._stopped or not unclaimed.pop(index, False):
                         continue
                     results[index] = task(*arguments[index])
@@ -115,8 +109,8 @@ class Team:
 
         helpers: list[Future] = []
         try:
-            helpers += [self._pool.submit(work, worker) for worker in range(1, count)]
-            work(0)
+            helpers += [self._pool.submit(work) for _ in range(1, count)]
+            work()
             wait(helpers)
         finally:
             self._stopped = True

@@ -20,6 +20,7 @@ cdef extern from "simd.h" nogil:
     void lane_sums(vec a, vec b, vec c, vec d, real* out)
     uint64_t lanes_reaching(vec v, real bound)
     int lowest_bit(uint64_t bits)
+    void reload_memory()
     void prefetch(const void* address)
     unsigned flush_denormals()
     void restore_denormals(unsigned mode)
@@ -33,6 +34,7 @@ ctypedef fused number:
 REAL = np.dtype(np.float32 if sizeof(real) == 4 else np.float64)
 
 cdef enum:
+    MAX_FACTORS = 4096
     LINE = 64  # bytes in a cache line
     TILE = 8  # rows in one call of add_product
     AHEAD = 16  # how many ratings ahead rows are prefetched

@@ -200,10 +200,14 @@ class Model(FittedState, AlgoBase):
     @property
     def has_own_code(self) -> bool:
         """Whether a subclass predicts in its own way, so that pairs cannot be scored in batches."""
-        return not (
-            getattr(self.estimate, "__func__", None) is Model.estimate
-            and getattr(self.default_prediction, "__func__", None) is Model.default_prediction
-            and getattr(self.predict, "__func__", None) is Model.predict
+        kind, own = type(self), self.__dict__
+        return (
+            kind.estimate is not Model.estimate
+            or kind.predict is not Model.predict
+            or kind.default_prediction is not Model.default_prediction
+            or "estimate" in own
+            or "predict" in own
+            or "default_prediction" in own
         )
 
     def default_prediction(self) -> float:
@@ -245,7 +249,8 @@ class Model(FittedState, AlgoBase):
         fitted, time = self._fitted or self.fitted, np.nan
         if fitted.scorer.timed:
             time = to_seconds(getattr(r_ui, "timestamp", None) if timestamp is None else timestamp)
-        u, i = fitted.data.ids[USERS].find(uid), fitted.data.ids[ITEMS].find(iid)
+        user_ids, item_ids = fitted.data.ids
+        u, i = user_ids.find(uid), item_ids.find(iid)
         if self.has_own_code:
             inner = (u if u >= 0 else f"UKN__{uid}"), (i if i >= 0 else f"UKN__{iid}")
             est, details = self._own_estimate(*inner, time)

@@ -25,8 +25,8 @@ class DescentModel(Model):
             then train that long on all ratings. Default: False.
         validation_fraction: The share of the ratings that is held out for that. Default: 0.1.
         patience: How many epochs to wait for a better one. Default: 3.
-        n_threads: With 1, ratings are visited in Surprise's order. Any other value trains MF and
-            SVD in parallel, and None or -1 uses every core. Default: 1.
+        n_threads: With 1, ratings are visited in Surprise's order. Any other value trains in
+            parallel, and None or -1 uses every core. Default: 1.
     """
     checks = {
         "init_mean": number(),

@@ -31,7 +31,7 @@ class SVDpp(DescentModel):
         rating = mean + b_u + b_i + q_i . (p_u + z_u)
         z_u = (the sum of y_j over the n items that u rated) / sqrt(n)
 
-    It takes the parameters of surprise.SVDpp, and makes the same predictions.
+    It takes the parameters of surprise.SVDpp, and on one thread makes the same predictions.
 
     Where the scale spans less than 1 or more than 10 points and you set no rate or penalty, the
     defaults follow the scale instead. The fitted model shows them in `chosen`.
@@ -85,4 +85,4 @@ class SVDpp(DescentModel):
         return [_read_kind(source) for source in sources]
 
     def _train(self, job: Job) -> Scorer:
-        return train_svdpp(*self._plan(job, "yj", is_drop_in=True))
+        return train_svdpp(*self._plan(job, "yj", is_drop_in=True), in_order=self.n_threads == 1)

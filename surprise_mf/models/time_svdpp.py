@@ -95,4 +95,6 @@ class TimeSVDpp(SVDpp):
                 "supply them, load data that has a time column with surprise_mf.load_ratings."
             )
         settings = TimeSettings(terms, self.n_bins, self.beta) if terms else None
-        return train_svdpp(*self._plan(job, "yj", *terms, is_drop_in=False), settings)
+        return train_svdpp(
+            *self._plan(job, "yj", *terms, is_drop_in=False), settings, in_order=self.n_threads == 1
+        )

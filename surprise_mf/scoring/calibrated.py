@@ -73,7 +73,7 @@ class CalibratedScorer(Scorer):
 
     def leaning(self, counts: Any) -> Any:
         """The last factor of users with so many items."""
-        return (self.lean + self.newcomer_lean / np.maximum(counts, 1) ** 2) * (counts > 0)
+        return (self.lean + self.newcomer_lean / (counts + (counts == 0)) ** 2) * (counts > 0)
 
     def design(self, side: int, others: NDArray) -> tuple[NDArray, NDArray]:
         design, rest = super().design(side, others)
@@ -95,8 +95,8 @@ class CalibratedScorer(Scorer):
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
         if not self.slope:
             return scores, {"score": scores}
-        x = at(self.offsets, users) + self.slope * scores
-        estimates = (self.low + self.high + (self.high - self.low) * x / (1 + x * x) ** 0.5) / 2
+        x, low, high = at(self.offsets, users) + self.slope * scores, self.low, self.high
+        estimates = (low + high + (high - low) * x / (1 + x * x) ** 0.5) / 2
         return estimates * (users >= 0) + self.mean * (users < 0), {"score": scores}
 
     def embed(self, side: int, row: int, known: Known) -> State:

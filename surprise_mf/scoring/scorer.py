@@ -40,6 +40,7 @@ class Scorer:
     kinds: ClassVar[dict[str, type["Scorer"]]] = {}  # by the name in the saved file
     kind: ClassVar[str]
     storage: ClassVar[dict[str, Saved]]  # for each field
+    row_fields: ClassVar[list[list[str]]]  # those with a row for each user, and for each item
     implicit: ClassVar[bool] = False  # whether values are amounts, so that 0 means unobserved
     additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
 
@@ -66,6 +67,10 @@ class Scorer:
             cls.kind, Scorer.kinds[kind] = kind, cls
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
         cls.storage = {each.name: each.metadata["saved"] for each in fields(cls)}
+        cls.row_fields = [
+            [name for name, stored in cls.storage.items() if stored.axes[:1] == (axis,)]
+            for axis in (Axis.USERS, Axis.ITEMS)
+        ]
 
     def __post_init__(self) -> None:
         vars(self)["sketch"] = SketchKeeper()
@@ -84,8 +89,7 @@ class Scorer:
         """A scorer in which one user or item has this state. Row -1 adds a user or item."""
         if row < 0:
             row = len(self.pu if side == USERS else self.qi)
-            axis = (Axis.USERS if side == USERS else Axis.ITEMS,)
-            state = {k: 0 for k, stored in self.storage.items() if stored.axes[:1] == axis} | state
+            state = dict.fromkeys(self.row_fields[side], 0) | state
         arrays = vars(self)
         return self.changed(
             **{k: with_row(arrays[k], row, v) for k, v in state.items() if arrays[k] is not None}
@@ -94,8 +98,8 @@ class Scorer:
     def for_visitor(self: Self, state: State) -> Self:
         """A scorer with one more user, in this state, which serves only that last user."""
         rows = {}
-        for name, stored in self.storage.items():
-            if stored.axes[:1] == (Axis.USERS,) and (array := vars(self)[name]) is not None:
+        for name in self.row_fields[USERS]:
+            if (array := vars(self)[name]) is not None:
                 row = np.full(array.shape[1:], state.get(name, 0), array.dtype)
                 rows[name] = np.ndarray(
                     (len(array) + 1, *row.shape), row.dtype, row, 0, (0, *row.strides)
@@ -152,8 +156,8 @@ class Scorer:
     def factors(self) -> Any:
         """The kernel that reads this scorer's arrays."""
         try:
-            return vars(self)["_factors"]
-        except KeyError:
+            return self._factors  # type: ignore[attr-defined]
+        except AttributeError:
             arrays = self.pu, self.qi, self.bu, self.bi, vars(self).get("zu")
             kernel = numeric(self.qi.dtype).Factors(self.level, *arrays)
             return vars(self).setdefault("_factors", kernel)

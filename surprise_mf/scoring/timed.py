@@ -1,9 +1,12 @@
 """The scorer of timeSVD++."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.days import days_of, find_slots
+from ..data.dates import SECONDS_PER_DAY
+from ..data.days import days_of, find_slot, find_slots
 from ..data.trainset import USERS
 from ..kernels import numeric
 from .fields import Axis, saved
@@ -12,9 +15,9 @@ from .prior import ImplicitTermsScorer
 from .scorer import Known, State
 
 
-def bins_of(days: NDArray, first_day: float, last_day: float, n_bins: int) -> NDArray:
+def bins_of(days: Any, first_day: float, last_day: float, n_bins: int) -> Any:
     """Which of `n_bins` equal periods each day falls in."""
-    return ((days - first_day) * n_bins / (last_day - first_day + 1)).astype(np.intc)
+    return np.intc((days - first_day) * n_bins / (last_day - first_day + 1))
 
 
 def deviations_of(gaps: NDArray, beta: float, dtype: np.dtype) -> NDArray:
@@ -71,13 +74,28 @@ class TimeScorer(ImplicitTermsScorer, kind="time"):
         return vectors, levels
 
     def user_term(self, u: int, time: float) -> tuple[NDArray, float, int]:
-        users, times = np.array([u], np.intc), np.array([time])
-        (vector,), (level,) = self.user_terms(users, times)
-        return vector, level, self.periods(users, times).item()
+        day = self.last_days.item(u) if u >= 0 else self.last_day
+        day = min(
+            max(day if time != time else time // SECONDS_PER_DAY, self.first_day), self.last_day
+        )
+        vector, level = self.factors.user_term(u)
+        if u >= 0:
+            gap = np.array([day - self.mean_days.item(u)])
+            deviation = deviations_of(gap, self.beta, vector.dtype)
+            vector += self.factor_drift[np.array([u])][0] * deviation
+            level += float(deviation[0] * vector.dtype.type(self.drift.item(u)))
+        if time == time and (slot := find_slot(self.day_keys, u, time)) >= 0:
+            vector += self.day_factors[min(slot, len(self.day_factors) - 1)]
+            level += self.day.item(slot)
+        return vector, level, int(bins_of(day, self.first_day, self.last_day, self.bin.shape[1]))
 
     def score(self, u: int, i: int, time: float) -> float:
-        times = None if np.isnan(time) else np.array([time])
-        return self.scores(np.array([u]), np.array([i]), times).item()
+        vector, level, period = self.user_term(u, time)
+        if i < 0:
+            return level
+        item = np.array([i])
+        dot = numeric(vector.dtype).row_dots(vector[None], self.qi[item]).item()
+        return level + float(self.bi[item][0] + self.bin[item][0, period]) + dot
 
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
         scores = np.empty(len(users))

@@ -16,9 +16,13 @@ from ..scoring.fitted import Fitted
 from ..scoring.scorer import Known, State
 from .ranking import Offer, Pairs
 
+_PAIRS = tuple, list, np.ndarray
+
 
 def as_entries(ratings: Any) -> list:
     """The entries of a list or a mapping. Each is an id, or a pair of an id and a value."""
+    if type(ratings) is list:
+        return ratings
     if hasattr(ratings, "itertuples"):
         return list(ratings.itertuples(index=False, name=None))
     if isinstance(ratings, str | bytes) or not isinstance(ratings, Iterable):
@@ -33,7 +37,7 @@ def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, l
     index, has_tuple_ids = ids.trained.index, ids.has_tuples
     like = fitted.scorer.like or float(fitted.data.rating_scale[1])
     for entry in entries:
-        if not isinstance(entry, tuple | list | np.ndarray) or (
+        if not isinstance(entry, _PAIRS) or (
             has_tuple_ids and type(entry) is tuple and entry in index
         ):
             raw, rating = entry, like
@@ -51,8 +55,10 @@ def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, l
             given.append(rating)
         if (other := index.get(raw, UNKNOWN)) == UNKNOWN and (other := ids.find(raw)) == UNKNOWN:
             unknown.append(raw)
+        elif other in changes:
+            changes[other].append(float(rating))
         else:
-            changes.setdefault(other, []).append(float(rating))
+            changes[other] = [float(rating)]
     if given and changes and not fitted.scorer.implicit:
         warn_outside_scale(min(given), max(given), fitted.data.rating_scale, stacklevel=6)
     return changes, unknown

@@ -99,11 +99,15 @@ def _pattern_strength(job: Job, rows: Rows, scorer: CalibratedScorer) -> float:
     numeric(job.dtype).Feedback(pairs, traits).sum_into(0, some.n_rows, sums)
     weights = rows.n_rows / some.n_rows / np.maximum(some.counts(), 1)
     found = gram(sums, job.team, weights.astype(job.dtype))
-    sizes, axes = np.linalg.eigh(gram(traits, job.team, support).astype(float))
-    axes = axes / np.sqrt(np.where(sizes > 1e-4 * sizes[-1], sizes, np.inf))
-    strongest = np.linalg.eigvalsh(axes.T @ found @ axes)[-1]
+    sizes = gram(traits, job.team, support).astype(float)
+    sizes += np.eye(len(sizes)) * (1e-5 * sizes.trace() + 1e-30)
+    # Power iteration, since LAPACK's eigensolvers leave BLAS threads spinning beside ours.
+    ratios, direction, strongest = np.linalg.solve(sizes, found), np.ones(len(sizes)), 0.0
+    for _ in range(30):
+        direction = np.einsum("ij,j->i", ratios, direction) / (strongest or 1)
+        strongest = float(np.abs(direction).max())
     chance = sum(np.count_nonzero(side) ** 0.5 for side in (counts, support))
-    return float(np.sqrt(max(strongest, 0) * len(rows.columns)) / chance)
+    return float(np.sqrt(strongest * len(rows.columns)) / chance)
 
 
 def best_lean(trial: Trial, usual: float, users: NDArray, items: NDArray, scores: NDArray) -> float:

@@ -11,6 +11,7 @@ from ..kernels.threads import Team, row_spans
 from .gibbs import STRIDE, Sampler
 
 _WINDOW = 8  # draws over which the factors' axes barely turn
+_MOST_COLUMNS = 288
 
 
 def _truncated(sides: list[NDArray], counts: list[NDArray], rank: int, team: Team) -> list[NDArray]:
@@ -47,7 +48,7 @@ class Posterior:
         # Variances come from successive draws, which the axes' slow turning does not inflate.
         self._jumps = [np.zeros_like(side) for side in rows]
         self._counts = [(own.counts() + 1).astype(rows[0].dtype) for own in sampler.ratings]
-        self._factors: list[NDArray] = []
+        self._windows: list[list[NDArray]] = []  # both sides' mean factors in each
         self.bias_sums = [np.zeros(len(side), side.dtype) for side in rows]
         self.day_sums, self.noise_sums = np.zeros_like(sampler.days), np.zeros(len(rows[0]))
         self.cut_sums: Any = 0.0
@@ -77,21 +78,27 @@ class Posterior:
 
     def _close_window(self) -> None:
         f = self.sampler.f
-        factors = [sums[:, :f] / self._in_window**0.5 for sums in self._sums]
-        if self._factors and f:
-            pairs = zip(self._factors, factors, strict=True)
-            joined = [padded(np.hstack(pair), pair[0].dtype) for pair in pairs]
-            factors = _truncated(joined, self._counts, f, self.sampler.team)
+        self._windows.append([sums[:, :f] / self._in_window**0.5 for sums in self._sums])
         for sums, bias_sums in zip(self._sums, self.bias_sums, strict=True):
             bias_sums += sums[:, f]
             sums[:] = 0
-        self._factors, self._in_window = factors, 0
+        self._in_window, columns = 0, f * len(self._windows)
+        # LAPACK leaves threads spinning beside ours, so windows are gathered where there is room.
+        if columns + f > min(_MOST_COLUMNS, 2**24 / sum(map(len, self._sums))):
+            self._truncate()
+
+    def _truncate(self) -> None:
+        if len(self._windows) > 1 and (f := self.sampler.f):
+            sides = (np.hstack(side) for side in zip(*self._windows, strict=True))
+            joined = [padded(side, side.dtype) for side in sides]
+            self._windows = [_truncated(joined, self._counts, f, self.sampler.team)]
 
     def finish(self) -> list[NDArray]:
         """The users' and the items' factors."""
         if self._in_window:
             self._close_window()
-        return [side / self.count**0.5 for side in self._factors]
+        self._truncate()
+        return [side / self.count**0.5 for side in self._windows[0]]
 
     def doubts(self, side: int) -> tuple[NDArray, float]:
         """What each row's variance adds to that of a typical score, and what a new row's would."""

@@ -1,16 +1,16 @@
 """Gradient descent for MF and SVD."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..kernels import numeric
 from ..kernels.threads import Team, rating_spans
 from ..scoring.prior import PriorScorer
 from ..scoring.scorer import Scorer
-from .descent import Run, Schedule, Steps, descend, start_core
-from .grid import Block, Grid
+from .descent import Run, Schedule, descend, start_core
+from .grid import Grid
 from .job import Job
 from .population import population
 
@@ -24,30 +24,24 @@ def train_svd(job: Job, schedule: Schedule, *, in_order: bool, q_follows_p: bool
 def _start(
     in_order: bool, q_follows_p: bool, job: Job, schedule: Schedule, rng: np.random.RandomState
 ) -> Run:
-    (pu, qi, bu, bi), core, penalized = start_core(job, schedule, rng, quick=not in_order)
-    data, kernels = job.data, numeric(job.dtype)
+    arrays, core, penalized = start_core(job, schedule, rng, quick=not in_order)
+    data, width = job.data, arrays[0].shape[1]
     rows, level = data.by_user.astype(job.dtype), data.global_mean * schedule.biased
 
-    def step(steps: Steps, block: Block, qi: NDArray, bi: NDArray) -> float:
-        return kernels.sgd_pass(*block, level, steps, q_follows_p, in_order, pu, qi, bu, bi)
+    def passing(ratings: tuple) -> Any:
+        return numeric(job.dtype).Pass(ratings, level, job.n_factors, q_follows_p, arrays)
 
     def scorer() -> Scorer:
         return PriorScorer(**population(core, data))
 
     if in_order:
         users = data.table.users if rows.columns is data.table.items else rows.owners()
-        spans = rating_spans(rows.starts, pu.shape[1])
-        parts = [slice(rows.starts[first], rows.starts[last]) for first, last in spans]
-        blocks = [(users[part], rows.columns[part], rows.values[part]) for part in parts]
-        return Run(lambda steps: sum(step(steps, b, qi, bi) for b in blocks), penalized, scorer)
+        visit = passing((users, *rows[1:])).in_order
+        spans = rows.starts[rating_spans(rows.starts, width)].tolist()
+        return Run(lambda steps: sum(visit(steps, *span) for span in spans), penalized, scorer)
 
-    def visit(steps: Steps, block: Block, items: slice) -> float:
-        own_biases = bi[items].copy()  # threads would otherwise share cache lines
-        errors = step(steps, block, qi[items], own_biases)
-        bi[items] = own_biases
-        return errors
-
-    # On little data, waking a thread would take longer than a block.
-    is_small = data.n_ratings * (pu.shape[1] + 50) < 5e6
+    # On little data, waking a thread would take longer than an epoch.
+    is_small = data.n_ratings * (width + 50) < 3e6
     grid = Grid(rows, data.item_counts, Team(1) if is_small else job.team)
-    return Run(lambda steps: grid.total(partial(visit, steps)), penalized, scorer)
+    visit = passing(grid.ratings).on_grid
+    return Run(lambda steps: grid.total(partial(visit, steps), width), penalized, scorer)

@@ -1,7 +1,8 @@
 """Gradient descent for SVD++ and timeSVD++."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +18,23 @@ from .descent import Run, Schedule, Steps, descend, random_factors, start_core
 from .job import Job
 from .population import population
 from .time_terms import TimeSettings, start_time_terms
+from .twins import Twins
 
 Kind = tuple[Rows, int]  # each user's items in one kind of feedback, and the number of its items
 
 
-def train_svdpp(job: Job, schedule: Schedule, time: TimeSettings | None = None) -> Scorer:
+def train_svdpp(
+    job: Job, schedule: Schedule, time: TimeSettings | None = None, *, in_order: bool
+) -> Scorer:
     """Trains with the rated items, and each further kind of feedback, as implicit terms."""
-    job.require_memory(2)
+    job.require_memory(2 if in_order else 6)
     feedback = [
         (table.by_user_of(job.data.ids[USERS]), len(table.item_ids)) for table in job.feedback
     ]
     for k, (rows, _) in enumerate(feedback):
         if not len(rows.columns):
             raise ValueError(f"feedback[{k}] shares no user with the trainset. Check its ids.")
-    return descend(job, schedule, partial(_start, feedback, time))
+    return descend(job, schedule, partial(_start, feedback, time, in_order))
 
 
 def _weighted(rows: Rows, n_columns: int, dtype: np.dtype) -> Rows:
@@ -55,16 +59,18 @@ def _side_by_side(kinds: list[Kind], dtype: np.dtype) -> Rows:
 def _start(
     feedback: Sequence[Kind],
     time: TimeSettings | None,
+    in_order: bool,
     job: Job,
     schedule: Schedule,
     rng: np.random.RandomState,
 ) -> Run:
-    arrays, core, penalized = start_core(job, schedule, rng)
+    arrays, core, penalized = start_core(job, schedule, rng, quick=not in_order)
     data, kernels, f = job.data, numeric(job.dtype), job.n_factors
     rows, kinds = data.by_user.astype(job.dtype), [(data.by_user, data.n_items), *feedback]
     implicit = _side_by_side(kinds, job.dtype)
+    n_terms = sum(size for _, size in kinds)
     y = random_factors(
-        job, schedule.init_means[1], schedule.init_std_dev, sum(size for _, size in kinds), rng
+        job, schedule.init_means[1], schedule.init_std_dev, n_terms, rng, not in_order
     )
     y[data.n_items :] = 0  # most are seen too seldom to unlearn a random start
     if job.start:
@@ -72,12 +78,23 @@ def _start(
     visits = np.repeat(rows.counts(), implicit.counts())
     penalized["yj"] = y, np.bincount(implicit.columns, visits, len(y)).astype(np.int64)
     time_fields, time_terms = start_time_terms(job, time, penalized) if time else ({}, None)
-    spans, terms = rating_spans(rows.starts, 2 * y.shape[1]), kernels.Feedback(implicit, y)
+    spans = rating_spans(rows.starts, 2 * y.shape[1])
+    of_items = {"qi": arrays[1], "bi": arrays[3], "yj": y} | (
+        {"bin": time_fields["bin"]} if time else {}
+    )
+    # With few ratings for each item, merging the copies would take longer than stepping them.
+    twins = None if in_order or data.n_ratings < 12 * len(y) else Twins(of_items, rows, job.team)
+
+    def visitor(steps: Steps, own: dict[str, NDArray]) -> Callable[[int, int], float]:
+        terms = kernels.Feedback(implicit, own["yj"]), time_terms and time_terms(steps, own["bin"])
+        shared: tuple = data.global_mean, steps, steps["yj"], *terms
+        factors = arrays[0], own["qi"], arrays[2], own["bi"]
+        return lambda start, stop: kernels.svdpp_pass(rows, start, stop, *shared, *factors)
 
     def epoch(steps: Steps) -> float:
-        timed = time_terms and time_terms(steps)
-        shared: tuple = data.global_mean, steps, steps["yj"], terms, timed, *arrays
-        return sum(kernels.svdpp_pass(rows, *span, *shared) for span in spans)
+        if twins:
+            return twins.total([visitor(steps, own) for own in twins.copies])
+        return sum(starmap(visitor(steps, of_items), spans))
 
     def summed(weights: NDArray) -> NDArray:
         zu = padded_zeros(data.n_users, f, job.dtype)

@@ -23,7 +23,7 @@ class TimeSettings(NamedTuple):
 
 def start_time_terms(
     job: Job, settings: TimeSettings, penalized: Penalized
-) -> tuple[dict[str, Any], Callable[[Steps], Any]]:
+) -> tuple[dict[str, Any], Callable[[Steps, Any], Any]]:
     """The scorer's time fields, and what gives the kernel its terms. Adds to `penalized`."""
     data, f, n_bins = job.data, job.n_factors, settings.n_bins
     rows, (days, slots, keys) = data.by_user, UserDays.of(data)
@@ -59,4 +59,6 @@ def start_time_terms(
         job.start.fill(term, fields[term], keys=keys if term.startswith("day") else None)  # type: ignore[union-attr]
     fields |= {"day_keys": keys, "mean_days": mean_days, "last_days": last_days}
     fields |= {"first_day": first_day, "last_day": last_day, "beta": float(settings.beta)}
-    return fields, lambda steps: numeric(job.dtype).TimeTerms(bins, slots, deviations, terms, steps)
+    return fields, lambda steps, by_bin: numeric(job.dtype).TimeTerms(
+        bins, slots, deviations, terms | {"bin": by_bin}, steps
+    )

@@ -7,7 +7,6 @@ import numpy as np
 from ..data.described import Described
 from ..data.trainset import ITEMS, USERS, ArrayTrainset
 from ..kernels import numeric, padded, padded_zeros
-from ..scoring.fields import Axis
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import BIASES, PRIORS, VECTORS, Known, Scorer
 from ..scoring.top_n import NOTHING
@@ -23,9 +22,8 @@ def _with_side(scorer: Scorer, side: int, described: Described, is_rated: np.nda
     # Such rows differ only by their priors, so one without any shows all else that they need.
     blank = scorer.embed(side, -1, Known(NOTHING, np.zeros(0), np.zeros(dim)))
     unrated, arrays = np.append(~is_rated, np.ones(count - len(is_rated), bool)), {}
-    for name, stored in scorer.storage.items():
-        old = getattr(scorer, name)
-        if stored.axes[:1] == ((Axis.USERS, Axis.ITEMS)[side],) and old is not None:
+    for name in scorer.row_fields[side]:
+        if (old := getattr(scorer, name)) is not None:
             arrays[name] = np.zeros((count, *old.shape[1:]), old.dtype)
             arrays[name][: len(old)], arrays[name][unrated] = old, blank.get(name, 0)
     fade = vars(scorer).get("fade", 1) if side == USERS else 1

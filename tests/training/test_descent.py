@@ -69,7 +69,7 @@ def plain_descent(ratings, p, q, epochs, rate, reg, decay=1.0, mean=None):
 
 
 @pytest.mark.parametrize("kind", [MF, SVD])
-@pytest.mark.parametrize("n_factors", [1, 9, 40])
+@pytest.mark.parametrize("n_factors", [1, 9, 40, 64, 100, 128])
 def test_against_a_plain_loop_with_repeated_pairs(kind, n_factors, instruction_set):
     trainset = trainset_of(random_rows(n_factors, 12, 15, 300))
     model = kind(
