@@ -20,6 +20,7 @@ from .. import (
 )
 from ..data.trainset import SIDE_NAMES, USERS
 from ..evaluation.validation import ERROR_MEASURES
+from ..models.registry import MODELS
 from ..parameters import integer
 from .arguments import LOAD_OPTIONS
 from .output import say
@@ -108,6 +109,11 @@ def ranking_options(arguments: Namespace) -> dict[str, Any]:
 def require_known(names: Any, kinds: list[type]) -> None:
     known = {name: None for kind in kinds for name in inspect.signature(kind).parameters}
     for name in set(names) - set(known):
+        if name in ("user_features", "item_features"):
+            able = ", ".join(
+                key for key, kind in MODELS.items() if name in kind.__dataclass_fields__
+            )
+            raise ValueError(f"only these models take features: {able}.")
         raise ValueError(f"there is no parameter {name}. Choose from {', '.join(known)}.")
 
 

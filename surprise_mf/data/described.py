@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..parameters import is_integer, is_number
 from .features import Encoding
 from .ids import Ids, other_spelling
 from .rows import Rows
@@ -26,6 +27,8 @@ class Described(NamedTuple):
         added = [raws[k] for k in unrated.tolist()]
         if isinstance(trained[inner[known[0]]], str) != isinstance(raws[known[0]], str):
             added = list(map(other_spelling, added))  # so that a list has ids of one type
+        elif is_integer(trained[inner[known[0]]]):
+            added = [int(raw) if is_number(raw) and raw % 1 == 0 else raw for raw in added]
         places = np.full(len(trained), len(frame))
         places[inner[known]] = known
 

@@ -1,6 +1,9 @@
 """Turns a table that describes users or items into sparse rows of numbers."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date
 from string import punctuation
 from typing import Any, NamedTuple
 
@@ -8,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..parameters import is_number
+from .dates import Ambiguous, TimeParser
 from .pairs import distinct_keys
 from .rows import Rows, sort_by_key
 
@@ -15,6 +19,7 @@ _KNOTS = 6  # of a curve through a column of numbers
 _MOST_CURVES = 32  # more columns of numbers are an embedding, whose effect is linear
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}")
 Entries = tuple[NDArray, NDArray, NDArray]  # rows, features and amounts
 
 
@@ -24,11 +29,11 @@ def _cells(column: Any) -> tuple[NDArray, Any]:
     import pyarrow as pa
     from pyarrow import compute
 
-    cells, rows = np.asarray(column), np.arange(len(column), dtype=np.intc)
-    if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind in "iuf":
+    rows = np.arange(len(column), dtype=np.intc)
+    if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind in "iu":
         text = pa.chunked_array([pa.array(column, from_pandas=True)]).combine_chunks()
     else:
-        lists = [cell if isinstance(cell, _COLLECTIONS) else (cell,) for cell in cells]
+        lists = [cell if isinstance(cell, _COLLECTIONS) else (cell,) for cell in column]
         rows = np.repeat(rows, list(map(len, lists)))
         tags = pd.Series([tag for each in lists for tag in each], dtype=object)
         text = pa.array(map(str, tags), pa.string(), size=len(tags))
@@ -57,18 +62,43 @@ def _words(rows: NDArray, text: Any) -> tuple[NDArray, Any]:
     return _filled(rows[np.asarray(compute.list_parent_indices(words))], words.flatten())
 
 
+def _are_dates(column: Any) -> bool:
+    """Whether the first value is a date. As text, it must have one reading wherever it stands."""
+    first = next((cell for cell in column.dropna().iloc[:1]), None)
+    return isinstance(first, date | np.datetime64) or bool(
+        isinstance(first, str) and _PLAIN_DATE.match(first.strip())
+    )
+
+
 def _numbers(column: Any) -> NDArray:
     """The column's numbers or times, with NaN for whatever is neither."""
     import pandas as pd
+    import pyarrow as pa
 
-    if column.dtype.kind == "M":
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind not in "biuf" and _are_dates(column):
+        with suppress(Ambiguous):
+            return TimeParser().from_text(pa.array(list(map(str, column)), pa.string()))
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype == object:
         column = column.map(lambda cell: None if isinstance(cell, _COLLECTIONS) else cell)
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _plain(name: str, column: Any) -> Any:
+    """The column in a dense type. Lists of numbers would pass for tags, and so are refused."""
+    column = column.sparse.to_dense() if column.dtype.name.startswith("Sparse") else column
+    some = column.dropna().iloc[:20].tolist() if column.dtype.kind == "O" else []
+    lists = [list(cell) for cell in some if isinstance(cell, list | tuple | np.ndarray)]
+    if len(set(map(len, lists))) == 1 and len(lists[0]) > 1:
+        numbers = [number for cell in lists for number in cell]
+        if all(map(is_number, numbers)) and (set(numbers) <= {0, 1} or any(n % 1 for n in numbers)):
+            raise ValueError(
+                f"The feature {name!r} holds vectors. Give each of their numbers a column, as "
+                f"pd.DataFrame(table[{name!r}].tolist(), table.index) does."
+            )
+    return column
 
 
 class Block(NamedTuple):
@@ -134,7 +164,7 @@ def _blocks(name: str, column: Any, is_numeric: bool, bends: bool) -> Iterator[t
         for kind in ("rank", "curve")[: min(len(knots) - 1, 1 + bends)]:
             yield (block := Block(name, kind, knots)), block.of_numbers(numbers)
         # Whole numbers that recur may be codes, in no order.
-        if column.dtype.kind in "mM" or (known % 1).any() or len(distinct) <= _KNOTS or not bends:
+        if _are_dates(column) or (known % 1).any() or len(distinct) <= _KNOTS or not bends:
             return
     cells = _cells(column)
     tokens = {"values": cells}
@@ -164,7 +194,7 @@ class Encoding(NamedTuple):
     @classmethod
     def fitted_to(cls, frame: Any) -> tuple["Encoding", Rows]:
         """The encoding that suits a DataFrame, and the features of its rows."""
-        columns = {str(name): column for name, column in frame.items()}
+        columns = {str(name): _plain(str(name), column) for name, column in frame.items()}
         numeric = {name for name, column in columns.items() if _is_numeric(column)}
         bends = sum(columns[name].nunique() > 2 for name in numeric) <= _MOST_CURVES
         found = [pair for k, v in columns.items() for pair in _blocks(k, v, k in numeric, bends)]

@@ -38,11 +38,20 @@ class Ranker:
         return self.fitted.knows(users, n_ratings) if self.fitted else n_ratings > 0
 
     def lists_among(self, users: NDArray, k: int, items: NDArray) -> NDArray:
-        """Each user's best k of items that have no ratings, and so are known only by features."""
-        if not (self.fitted and len(items)):
-            return np.full((len(users), 1), -1)
-        offer = Offer(self.fitted, k, candidates=self.data.ids[ITEMS].take(items))
-        return offer.for_users(users, self.algo.n_threads, [])[0]
+        """Each user's best k of items that have no ratings, and so are known only by features.
+
+        Those that the model does not know follow in random order, as the best that it could do.
+        """
+        known, unknown = items[items < self.data.n_items], items[items >= self.data.n_items]
+        rng, lists = np.random.default_rng(0), np.full((len(users), 0), -1)
+        if self.fitted and len(known):
+            offer = Offer(self.fitted, k, candidates=self.data.ids[ITEMS].take(known))
+            lists = offer.for_users(users, self.algo.n_threads, [])[0]
+        else:
+            unknown = items
+        turns = np.arange(min(k - lists.shape[1], len(unknown)))
+        places = rng.integers(len(items), size=(len(users), 1)) + turns
+        return np.hstack([lists, rng.permutation(unknown)[places % max(len(unknown), 1)]])
 
     @property
     def popularity(self) -> NDArray:

@@ -162,7 +162,7 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
     if protocol.candidates is None:
         lists = ranker.lists(users, max(protocol.cutoffs), protocol.include_seen)
     elif only_new:
-        new = distinct_keys(items[is_new & (items < len(item_ids))])
+        new = distinct_keys(items[is_new])
         lists = ranker.lists_among(users, max(protocol.cutoffs), new)
     else:
         lists = _among_candidates(ranker, protocol, uids, users, targets, by_row(hidden))
@@ -173,7 +173,7 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
             per_user[protocol.key(name, k)] = values
             overall[protocol.key(name, k)] = float(values.mean())
         shown = np.bincount(lists[:, :k].ravel() + 1, minlength=len(item_ids) + 1)[1:]
-        overall[protocol.key("coverage", k)] = float(np.mean(shown > 0))
+        overall[protocol.key("coverage", k)] = float(np.mean(shown[: len(item_ids)] > 0))
     counts = {"n_users": len(uids), "n_unknown_users": int((has_target & ~is_known).sum())}
     return Ranked(uids, per_user, overall | counts)
 

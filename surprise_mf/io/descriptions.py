@@ -65,7 +65,10 @@ def _as_frame(sep: str, rows: list[tuple[int, list[str]]], ids: Ids) -> Any:
     # A header has no known id, and words where the rows below have numbers or a role's name.
     first, has_ids = frame.iloc[0].tolist(), ids.find_all(frame.iloc[0].tolist()).max() >= 0
     tops_numbers = any(not is_number(c.iloc[0]) and is_number(c.iloc[-1]) for _, c in frame.items())
-    if not any(map(is_number, first)) and (named_roles(first) or tops_numbers or not has_ids):
+    has_words = not any(map(is_number, first)) and (
+        named_roles(first) or tops_numbers or not has_ids
+    )
+    if has_words or first[0].lower() in ("", "id") or named_roles(first[:1]):
         names = [name or f"column {k}" for k, name in enumerate(first)]
         frame = frame.iloc[1:].set_axis(names, axis=1)
     frame = frame.mask(frame.isin(["", "NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", "?"]))
@@ -81,12 +84,22 @@ def read_features(path: Path, role: str, ids: Ids, encoding: str | None = None) 
     with naming(path):
         if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
             frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
+            is_numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+            frame = frame.reset_index(drop=is_numbered)
         else:
             frame = _as_frame(*_rows(path, encoding), ids)
         names = list(map(str, frame.columns))
-        first = int(names[0] in ("column 0", "Unnamed: 0") and len(names) > 2)  # row numbers
-        named = named_roles(names).get(role) or [0, first]
-        place = max(named, key=lambda k: np.sum(ids.find_all(frame.iloc[:, k].tolist()) >= 0))
-        kept = [k for k in range(first, len(names)) if k != place]
+
+        def matches(k: int) -> int:
+            column = frame.iloc[:, k].astype(str)
+            return int(np.sum(ids.find_all(column.tolist()) >= 0)) * column.is_unique
+
+        # pandas writes its index without a name, whether that holds ids or row numbers.
+        has_index = names[0] in ("column 0", "Unnamed: 0", "index") and len(names) > 2
+        named = named_roles(names).get(role) or [
+            k for k, n in enumerate(names) if n.lower() == "id"
+        ]
+        second = int(has_index and matches(1) > 0.9 * matches(0))
+        place = max(named or [second], key=matches)
+        kept = [k for k in range(has_index, len(names)) if k != place]
         return frame.iloc[:, kept].set_axis(pd.Index(frame.iloc[:, place]))

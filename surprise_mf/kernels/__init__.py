@@ -28,9 +28,7 @@ def numeric(dtype: Any) -> "Numeric":
     supported = instruction_sets()
     chosen = os.environ.get("SURPRISE_MF_ISA") or supported[-1]
     if chosen not in supported:
-        raise ValueError(
-            f"SURPRISE_MF_ISA is {chosen!r}, but this build and CPU run only {supported}."
-        )
+        raise ValueError(f"SURPRISE_MF_ISA is {chosen!r}, but this CPU runs only {supported} here.")
     return import_module(f"{__name__}.{chosen}_{np.dtype(dtype).name}")
 
 

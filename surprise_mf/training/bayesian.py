@@ -32,8 +32,16 @@ def _levels(data: ArrayTrainset, ordinal: bool | None) -> NDArray | None:
     if len(levels) <= most:
         levels = np.union1d(levels, values[~among(values, levels)]).astype(float)
     if ordinal and not 2 <= len(levels) <= most:
-        raise ValueError(f"ordinal=True needs from 2 to {most} different ratings. Round them.")
+        raise ValueError(f"ordinal=True needs from 2 to {most} different ratings.")
     return levels if 2 <= len(levels) <= most else None
+
+
+def _classes(values: NDArray, levels: NDArray) -> NDArray:
+    """Each value's level. The mean of a repeated pair goes up or down at random, without bias."""
+    places = np.interp(values, levels, np.arange(len(levels)))
+    between = np.flatnonzero(places % 1)
+    places[between] += np.random.default_rng(0).random(len(between))
+    return places.astype(np.uint8)
 
 
 def _averaged(job: Job, sampler: Sampler) -> Posterior:
@@ -84,14 +92,14 @@ def train_bayesian(
 ) -> BayesianScorer:
     """Draws `job.n_epochs` sweeps, of which the first eighth are burn-in."""
     repeated, job = job.data, job.without_repeats()  # copies of one opinion are no new evidence
-    data, rows, levels, classes = job.data, job.data.by_user, _levels(repeated, ordinal), None
+    data, rows, levels = job.data, job.data.by_user, _levels(repeated, ordinal)
     if job.has_default_rank and data.n_ratings > _DENSE * (data.n_users + data.n_items):
         job = replace(job, n_factors=47)
     job.require_memory(16)
+    if levels is not None and not ordinal and repeated is not data:
+        levels = levels if among(rows.values, levels).mean() > 0.9 else None  # or they are averages
     job.choose(n_factors=job.n_factors, ordinal=levels is not None)
-    if levels is not None:  # the mean of a repeated pair goes to the nearest level
-        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, rows.values)
-        classes = nearest.astype(np.uint8), len(levels)
+    classes = None if levels is None else (_classes(rows.values, levels), len(levels))
     days = UserDays.of(data) if day_bias and data.table.times is not None else None
     # The sampler sees standardised ratings, so its priors suit any scale.
     rows = rows._replace(values=(rows.values - np.float64(data.global_mean)) / data.spread)
@@ -101,7 +109,9 @@ def train_bayesian(
         start_sampler(sampler, job.start, data, days)
 
     fields = _fields(job, _averaged(job, sampler), days)
-    if repeated is not data:  # a single rating also varies around the mean of its pair
+    if (
+        repeated is not data and levels is None
+    ):  # a single rating also varies around the mean of its pair
         fields["user_noise"] += _variance_within_pairs(repeated)
     if job.start:
         add_earlier_draws(fields, job.start, data)

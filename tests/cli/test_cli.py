@@ -16,6 +16,8 @@ from surprise.model_selection import KFold, PredefinedKFold, cross_validate
 from surprise_mf import ALS, IALS, SVDpp, load, load_ratings, make_ratings, ranking_metrics
 from surprise_mf.cli.main import main
 from surprise_mf.cli.output import print_csv
+from surprise_mf.data.ids import Ids
+from surprise_mf.io.descriptions import read_features
 from surprise_mf.models.registry import MODELS
 
 
@@ -210,6 +212,7 @@ def test_similar_predict_visitors_and_forget(run):
         ("item,kind,size\n", "={i},{kind},{size}\n"),
         ("", "={i}|{kind}|{size}\r\n"),
         ("Catalogue\n\nkind;size;item_id\n", "{kind};{size};={i}\n"),
+        ("item,0,1\n", "={i},{kind},{size}\n"),
         (",sku,kind,size\n", '{i},={i},"{kind}",{size}\n'),
     ],
 )
@@ -227,8 +230,18 @@ def test_features_come_from_a_file(run, head, line):
 def test_features_are_compared_and_tuned_on_new_items(run):
     options = "r.csv --item-features titles.csv --cold-split items --folds 2"
     results = json.loads(run(f"compare {options} -m ials svd --json"))["results"]
-    assert {r["model"] for r in results if r.get("ndcg")} == {"IALS"}
+    assert all(r["ndcg"] > 0.2 for r in results if "ndcg" in r)  # by chance, without features
     assert "Winner" in run(f"tune {options} -m als --trials 2")
-    assert "no parameter item_features" in run(
-        "fit r.csv -m svd --item-features titles.csv -o m", 1
-    )
+    assert "only these models" in run("fit r.csv -m svd --item-features titles.csv -o m", 1)
+
+
+@pytest.mark.parametrize("name", ["id", "tconst", "item"])
+@pytest.mark.parametrize("is_index", [False, True])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_the_ids_of_features_are_found_beside_an_index(name, is_index, suffix, tmp_path):
+    frame = pd.DataFrame({name: range(1, 31), "kind": list("xyz") * 10, "size": 1.5})
+    saved = frame.set_index(name) if is_index else frame[::-1].reset_index(drop=True)
+    getattr(saved, f"to_{suffix}")(path := tmp_path / f"f.{suffix}")
+    found = read_features(path, "item", Ids([str(i) for i in range(1, 25)]))
+    assert list(found) == ["kind", "size"]
+    assert found.rename(index=int)["kind"].to_dict() == frame.set_index(name)["kind"].to_dict()

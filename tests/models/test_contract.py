@@ -147,7 +147,7 @@ def test_read_only_arrays(kind, split, model):
 
 def test_one_result_whatever_the_threads(kind):
     trainset = make_ratings(3000, 1500, 100_000).build_full_trainset()
-    counts = (2, 3, 7, None) if kind.__name__ in ("MF", "SVD") else (1, 2, 5)
+    counts = (2, 3, 7, None) if hasattr(kind, "lr_all") else (1, 2, 5)
     first, *others = (
         quick(kind, n_factors=20, n_epochs=2, n_threads=n).fit(trainset) for n in counts
     )

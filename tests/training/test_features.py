@@ -77,6 +77,35 @@ def test_every_kind_of_column_is_encoded():
         assert_allclose(dense(encoding.of_one(frame.iloc[k]), matrix.shape[1])[0], matrix[k])
 
 
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=9, freq="40D"))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [DAYS, DAYS.dt.date, DAYS.astype(str), DAYS.astype(object), DAYS.dt.strftime("%d-%b-%Y")],
+)
+def test_dates_are_ranked_however_they_are_written(column):
+    encoding, rows = Encoding.fitted_to(column.to_frame("x"))
+    matrix = dense(rows, len(encoding.groups))
+    assert (np.diff(matrix[:, 1]) > 0).all()
+    for cell in column[4], DAYS[4], "2020-06-09":
+        assert_allclose(dense(encoding.of_one({"x": cell}), matrix.shape[1])[0], matrix[4])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([1e10 + k % 8 for k in range(30)] + [np.nan]),
+        pd.Series(np.arange(30) % 8).astype("Sparse[int]"),
+        DAYS.repeat(2).astype("category"),
+    ],
+)
+def test_one_row_is_encoded_as_in_its_table(column):
+    encoding, rows = Encoding.fitted_to(column.to_frame("x"))
+    assert "values" in [block.kind for block in encoding.blocks]
+    assert encoding.of_one({"x": column.iloc[5]}).columns.tolist() == rows.row(5)[0].tolist()
+
+
 def test_a_many_valued_column_stays_sparse():
     frame = pd.DataFrame({"author": [f"a{k % 20_000}" for k in range(60_000)]})
     encoding, rows = Encoding.fitted_to(frame)
@@ -249,11 +278,15 @@ def test_ids_match_in_either_spelling(shop):
     rows = [(str(u), str(i), r) for u, i, r, _ in shop[0].raw_ratings]
     model = quick(mf.ALS, **shop[1]).fit(trainset_of(rows))
     assert model.recommend("3", candidates=[205])[0][0] == "205"
+    floats = shop[1]["item_features"].rename(index=float)
+    model = quick(mf.ALS, item_features=floats).fit(shop[0].build_full_trainset())
+    assert type(model.recommend(3, candidates=[205])[0][0]) is int
 
 
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
+        (pd.DataFrame({"v": [[0.5, 1.0]] * 9}), "holds vectors"),
         ({"a": [1]}, "must be a pandas DataFrame"),
         (pd.DataFrame({"x": [1, 2]}, ["p", "q"]), "none of the trainset's ids"),
         (pd.DataFrame({"x": [1, 2]}, [4, 4]), "id 4 twice"),

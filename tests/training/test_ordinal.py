@@ -120,3 +120,10 @@ def test_each_user_keeps_their_cuts_when_another_is_forgotten(split):
     before = model.probabilities([7, "new"], [4, 9])
     model.forget(split[0].to_raw_uid(0))
     assert model.probabilities([7, "new"], [4, 9]).equals(before)
+
+
+@pytest.mark.parametrize("ordinal", [None, True])
+def test_repeats_between_two_classes_keep_their_mean(ordinal):
+    rows = [(u, i, r) for u in range(40) for i in range(30) for r in (3, 4)]
+    model = BayesianSVD(2, 40, ordinal=ordinal, random_state=0).fit(trainset_of(rows))
+    assert estimates(model, rows).mean() == pytest.approx(3.5, abs=0.05)
