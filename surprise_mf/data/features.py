@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from datetime import date
 from string import punctuation
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ _KNOTS = 6  # of a curve through a column of numbers
 _MOST_CURVES = 32  # more columns of numbers are an embedding, whose effect is linear
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
-_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}")
+_DATE = re.compile(r"\d{4}([-/.]\d\d?){2}|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4}\b")
 Entries = tuple[NDArray, NDArray, NDArray]  # rows, features and amounts
 
 
@@ -38,7 +37,8 @@ def _cells(column: Any) -> tuple[NDArray, Any]:
         tags = pd.Series([tag for each in lists for tag in each], dtype=object)
         text = pa.array(map(str, tags), pa.string(), size=len(tags))
         text = compute.if_else(tags.isna().to_numpy(), None, text)
-    text = compute.utf8_lower(compute.utf8_trim_whitespace(text.cast(pa.string())))
+    text = compute.utf8_normalize(text.cast(pa.string()), "NFKD")
+    text = compute.utf8_lower(compute.utf8_trim_whitespace(text))
     if compute.any(compute.ends_with(text, ".0")).as_py():  # as pandas writes after a gap
         text = compute.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
     return _filled(rows, text)
@@ -63,10 +63,10 @@ def _words(rows: NDArray, text: Any) -> tuple[NDArray, Any]:
 
 
 def _are_dates(column: Any) -> bool:
-    """Whether the first value is a date. As text, it must have one reading wherever it stands."""
+    """Whether the first value is a date."""
     first = next((cell for cell in column.dropna().iloc[:1]), None)
     return isinstance(first, date | np.datetime64) or bool(
-        isinstance(first, str) and _PLAIN_DATE.match(first.strip())
+        isinstance(first, str) and _DATE.match(first.strip())
     )
 
 
@@ -76,8 +76,11 @@ def _numbers(column: Any) -> NDArray:
     import pyarrow as pa
 
     if column.dtype.kind not in "biuf" and _are_dates(column):
-        with suppress(Ambiguous):
+        try:
             return TimeParser().from_text(pa.array(list(map(str, column)), pa.string()))
+        except Ambiguous as error:
+            cell = column.iloc[error.args[0]]
+            raise ValueError(f"The date {cell!r} is ambiguous. Write it like 2024-01-31.") from None
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype == object:
@@ -150,7 +153,7 @@ def _is_numeric(column: Any) -> bool:
     if column.dtype.kind in "biuf":
         return bool(np.isfinite(column.to_numpy(float, na_value=np.nan)).any())
     some = column.dropna()
-    some = some.iloc[:: len(some) // 200 + 1]
+    some = some if _are_dates(some) else some.iloc[:: len(some) // 200 + 1]
     return column.dtype.name != "category" and np.isfinite(_numbers(some)).sum() > 0.95 * len(some)
 
 

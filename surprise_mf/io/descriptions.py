@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from ..data.ids import Ids
 from .delimited import SPACES
 from .preamble import guess_separator, split_rows
-from .roles import is_number, named_roles
+from .roles import has_digit, is_number, named_roles
 from .text import Text, first_lines, naming
 
 
@@ -50,13 +49,17 @@ def read_titles(path: Path, encoding: str | None = None) -> dict[str, str]:
     }
 
 
-def _as_frame(sep: str, rows: list[tuple[int, list[str]]], ids: Ids) -> Any:
+def _as_frame(sep: str, rows: list[tuple[int, list[str]]], role: str, ids: Ids) -> Any:
     import pandas as pd
 
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2 and len(row[1]) < width, rows))
-    if not rows:
-        raise ValueError("there are no rows.")
+    # Titles end at the header or, if none names the role, at the first row of several cells.
+    tops = [cells for _, cells in rows[:30]]
+    headers = [k for k, cells in enumerate(tops) if role in named_roles(cells)]
+    headers = [k for k in headers if len(tops[k]) >= width and not any(map(has_digit, tops[k]))]
+    is_data = [ids.find(cells[0]) >= 0 for cells in tops]
+    filled = [k for k, cells in enumerate(tops) if is_data[k] or sum(map(bool, cells)) > 1]
+    rows = rows[next((k for k in headers + filled if not any(is_data[:k])), 0) :]
     for line, cells in rows:
         if any(cells[max(width, len(rows[0][1])) :]):
             raise ValueError(f"line {line} has {len(cells)} fields, not {width}.")
@@ -87,7 +90,7 @@ def read_features(path: Path, role: str, ids: Ids, encoding: str | None = None) 
             is_numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
             frame = frame.reset_index(drop=is_numbered)
         else:
-            frame = _as_frame(*_rows(path, encoding), ids)
+            frame = _as_frame(*_rows(path, encoding), role, ids)
         names = list(map(str, frame.columns))
 
         def matches(k: int) -> int:

@@ -211,7 +211,7 @@ def test_similar_predict_visitors_and_forget(run):
     [
         ("item,kind,size\n", "={i},{kind},{size}\n"),
         ("", "={i}|{kind}|{size}\r\n"),
-        ("Catalogue\n\nkind;size;item_id\n", "{kind};{size};={i}\n"),
+        ("Catalogue;;\nMade by;us;\n\nkind;size;item_id\n", "{kind};{size};={i}\n"),
         ("item,0,1\n", "={i},{kind},{size}\n"),
         (",sku,kind,size\n", '{i},={i},"{kind}",{size}\n'),
     ],
