@@ -21,7 +21,7 @@ _SHAPE, _RATE = 1.0, 0.02
 _NOISE_SHAPE = 10.0
 # A row goes this multiple of the way to its conditional mean, with noise to match (Adler 1981). The
 # posterior is the same, but the chain crosses it sooner, and successive errors cancel.
-STRIDE = 1.8
+STRIDE = 1.9
 _MAP_SHAPE, _MAP_FLOOR = 1.0, 1e-6
 _NOISE_FLOOR = 1e-3  # under the rate, so that data without noise keeps the precisions finite
 

@@ -144,7 +144,7 @@ def evidence_in(problems: RowProblems, pulls: NDArray, others: Rows, f: int) -> 
     fixed = problems.fixed[np.searchsorted(others.starts, places) - 1]
     moments = np.einsum("ki,kj->ij", fixed[:, :f], fixed[:, :f]) / len(fixed)
     per_rating = problems.ridges[1] + 1
-    per_rating[:f] += np.sqrt(np.sqrt(np.square(moments @ moments).sum())) - 1
+    per_rating[:f] += np.sqrt(np.sqrt(np.square(np.einsum("ij,jk", moments, moments)).sum())) - 1
     known = np.outer(np.diff(problems.rows[0]).astype(fixed.dtype), per_rating)
     return known / (known + widened(pulls, known) + 1e-12)
 
