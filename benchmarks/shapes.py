@@ -23,7 +23,8 @@ def every_model(n_factors: int, n_epochs: int) -> list[Any]:
     kinds = mf.MF, mf.SVD, mf.SVDpp, mf.TimeSVDpp, mf.ALS, mf.ALS1, *RANKING[:3]
     return [
         *(kind(**common) for kind in kinds),
-        mf.BayesianSVD(implicit=False, day_bias=False, **common),
+        # myFM has one thread, and none of these terms.
+        mf.BayesianSVD(implicit=False, day_bias=False, ordinal=False, **common | {"n_threads": 1}),
     ]
 
 

@@ -175,8 +175,8 @@ def against_peers(data: Path) -> None:
         ("ALS1", mf.ALS1(64, **common), "3×"),
         ("ALS1, 256 factors", mf.ALS1(256, **common), "2×"),
         (
-            "BayesianSVD, plain, rank 32, 200 sweeps",
-            mf.BayesianSVD(32, 200, implicit=False, **common),
+            "BayesianSVD, plain, rank 32, 200 sweeps, one thread",
+            mf.BayesianSVD(32, 200, implicit=False, ordinal=False, random_state=0, n_threads=1),
             "10×",
         ),
     ]:
