@@ -32,9 +32,9 @@ def mean_rmse(model, splits):
             for case in [(SMALL, 5, 0.912), (BOOKS, 5, 1.48), (LARGE, 5, 0.852)]
         ),
         (mf.TimeSVDpp, SMALL, 5, 0.906),
-        (mf.BayesianSVD, SMALL, 5, 0.878),
+        (mf.BayesianSVD, SMALL, 5, 0.870),
         (mf.BayesianSVD, BOOKS, 5, 1.475),
-        (mf.BayesianSVD, LARGE, 1, 0.830),
+        (mf.BayesianSVD, LARGE, 1, 0.822),
     ],
 )
 def test_rmse(data_folder, kind, name, count, limit):
