@@ -403,7 +403,7 @@ class Model(FittedState, AlgoBase):
     def vectors(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         """The users' and the items' vectors as DataFrames by raw id, for a vector index.
 
-        Biases are folded in, so an inner product is the score that `recommend` ranks by.
+        Biases are folded in, so inner products rank a user's items as `recommend` does.
         """
         return vectors.vectors(self.fitted)
 

@@ -72,13 +72,14 @@ class FeatureMap:
         self.terms = terms = feature_terms(described, self.is_rated, self.f + biased, job.dtype)
         self.means = padded_zeros(len(counts), terms.dim, job.dtype)
         self._summer = numeric(job.dtype).Feedback(terms.members.transpose(len(counts)), terms.y)
-        self._ratios = np.full((len(terms.sizes), terms.dim), 30.0)
-        self._ratios[0] = 1
         # The rows that share a feature act as one row with all their ratings, in which chance
         # makes stronger patterns. The other side's factors would learn those, and confirm them.
         masses = terms.members._replace(values=terms.members.values**2).sums()
         typical = np.bincount(terms.groups, masses**2) / (np.bincount(terms.groups, masses) + 1e-9)
         self._floors = np.maximum(0.6 * np.sqrt(typical[1:]), 1)
+        # For the same reason a block starts nearly shut, and must earn its way in.
+        self._ratios = np.outer(30 * np.maximum(typical, 1), np.ones(terms.dim))
+        self._ratios[0] = 1
 
     @classmethod
     def of_sides(cls, job: Job, rows: tuple[Rows, Rows], biased: bool) -> list[Any]:

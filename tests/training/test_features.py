@@ -139,7 +139,7 @@ def test_the_sampler_with_features_on_a_linear_model(monkeypatch):
 
 def test_als_settles_where_the_naive_objective_is_flat(shop, monkeypatch, instruction_set):
     """It adds 30 |W|^2, or |W|^2 for the constant, to the pulled penalty |row - W'a|^2."""
-    monkeypatch.setattr(terms.FeatureMap, "_set_ratios", lambda *arguments: None)
+    monkeypatch.setattr(terms.FeatureMap, "_set_ratios", lambda own, *_: own._ratios[1:].fill(30))
     trainset, frame = shop[0].build_full_trainset(), shop[1]["item_features"]
     penalties = {"reg_all": 0.05, "reg_row": 4, "reg_bias": 2}
     model = mf.ALS(2, 500, **penalties, item_features=frame, random_state=0, dtype="f8")
@@ -231,6 +231,15 @@ def test_noise_does_no_harm(kind):
     plain, noisy = (
         rmse(kind(7, random_state=0, user_features=f, item_features=f).fit(trainset), testset)
         for f in (None, noise)
+    )
+    assert noisy < 1.002 * plain
+
+
+def test_many_columns_of_noise_do_no_harm_on_thin_data():
+    trainset, testset = train_test_split(mf.make_ratings(6000, 2400, 120_000), random_state=0)
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(2400, 60)))
+    plain, noisy = (
+        rmse(mf.ALS(random_state=0, item_features=f).fit(trainset), testset) for f in (None, noise)
     )
     assert noisy < 1.002 * plain
 
