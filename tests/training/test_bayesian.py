@@ -56,7 +56,7 @@ def test_a_row_is_drawn_from_its_gaussian(side, n_ratings, instruction_set):
     targets, weighted = matrix.ravel() - other.rows[:, f], design.T * sampler.noise_precisions
     draws = []
     with biases_lifted(other.rows, f) as biases:
-        for _ in range(9000):
+        for _ in range(25_000):  # overshooting draws are far from independent
             sampler._draw_rows(side, sampler._problems(side, biases))
             draws.append(own.rows[0, : f + 1].copy())
     precision = weighted @ design + np.diag(own.precisions)
