@@ -14,7 +14,9 @@ MSVC = PLATFORM.startswith("win")
 CHECKED = os.environ.get("SURPRISE_MF_CHECKED") == "1"
 BUILD = Path("build/checked" if CHECKED else "build/cython")
 
-FLAGS = ["/O2"] if MSVC else ["-O3", "-fno-math-errno", "-fno-wrapv", "-g" if CHECKED else "-g0"]
+FLAGS = ["-O3", "-fno-math-errno", "-fno-wrapv", "-g" if CHECKED else "-g0"]
+# Without this, GCC leaves the triangular loop of coordinate descent rolled up. Clang ignores it.
+FLAGS = ["/O2"] if MSVC else [*FLAGS, "--param=max-completely-peeled-insns=2000"]
 INSTRUCTION_SETS = {"baseline": []}
 if PLATFORM == "win-amd64":
     INSTRUCTION_SETS["avx2"] = ["/arch:AVX2"]

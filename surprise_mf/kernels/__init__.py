@@ -34,7 +34,9 @@ def numeric(dtype: Any) -> "Numeric":
 
 def padded_width(n_columns: int, itemsize: int) -> int:
     """The numbers in a row that fills whole cache lines, at least one, as the kernels need."""
-    return max(1, -(-n_columns * itemsize // _LINE)) * _LINE // itemsize
+    lines = max(1, -(-n_columns * itemsize // _LINE))
+    # Rows that are a large power of two apart would compete for a few places in the caches.
+    return (lines + (lines % 16 == 0)) * _LINE // itemsize
 
 
 def padded_zeros(n_rows: int, n_columns: int, dtype: DTypeLike) -> NDArray:

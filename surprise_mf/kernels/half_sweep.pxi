@@ -35,16 +35,30 @@ cdef class HalfSweep:
             room = max(room, self.starts[r + 1] - self.starts[r] + 4)
         cdef Row row
         row.dim, row.width, row.has_negative = self.dim, self.width, self.c0 > 1
+        row.used = max(<size>1, (self.dim + LANES - 1) // LANES)
         row.far = self.fixed.shape[0] * self.width * sizeof(vec) > CACHE_BYTES
-        row.neighbours = <const vec**>scratch.take(room, sizeof(void*))
-        row.weights = <real*>scratch.take(2 * room, sizeof(real))
-        row.targets = row.weights + room
+        row.neighbours = <const vec**>scratch.take(room + AHEAD, sizeof(void*))
+        row.weights = <real*>scratch.take(3 * room, sizeof(real))
+        row.targets, row.dots = row.weights + room, row.weights + 2 * room
         row.ridge = <vec*>scratch.take(2 * self.width, sizeof(vec))
         row.shift = row.ridge + self.width
         row.base, row.base_scale = NULL, 1
         if self.base is not None:
-            row.base = <const vec*>&self.base[0, 0]
+            self.load_base(&row, scratch)
         return row
+
+    cdef int load_base(self, Row* row, Scratch scratch) except -1:
+        cdef size r, d, lane, count = self.base.shape[0]
+        cdef vec* block
+        row.base = <const vec**>scratch.take(count + 4, sizeof(void*))  # dots come in fours
+        row.base_diagonals = <vec*>scratch.take(self.width * DIAGONALS, sizeof(vec))
+        for r in range(count + 4):
+            row.base[r] = <const vec*>&self.base[min(r, count - 1), 0]
+        for r in range(count):
+            block, lane = row.base_diagonals + r // LANES * DIAGONALS, r % LANES
+            for d in range(DIAGONALS):
+                (<real*>(block + d))[lane] = self.base[r, r - lane + (lane + d) % LANES]
+        return 0
 
     cdef void load(self, Row* row, size r) noexcept nogil:
         cdef size k, first = self.starts[r], count = self.starts[r + 1] - first
@@ -57,12 +71,8 @@ cdef class HalfSweep:
         cdef real* targets = row.targets
         cdef real weight, confidence
         cdef real alpha = self.alpha, c0 = self.c0, p1 = self.p1, unobserved = self.c0 * self.p0
-        for k in range(count):
+        for k in range(min(count + AHEAD + 3, self.columns.shape[0] - first) if count else 0):
             neighbours[k] = fixed + columns[k] * width
-        if row.far:
-            # The head of the next row arrives while this one is solved.
-            for k in range(first + count, min(first + count + AHEAD, self.columns.shape[0])):
-                prefetch_row(fixed + self.columns[k] * width, width)
         if self.implicit:
             for k in range(count):
                 confidence = <real>1 + alpha * <real>fabs(values[k])
@@ -215,7 +225,7 @@ cdef class HalfSweep:
         with nogil:
             for r in range(start, stop):
                 self.load(&row, r)
-                charge_residuals(&row, 0, <vec*>&self.solved[r, 0], self.width)
+                charge_residuals(&row, <vec*>&self.solved[r, 0])
                 squares[r] = dot_reals(row.targets, row.targets, row.count)
                 if each is not None and row.true_count:
                     memcpy(&each[self.starts[r]], row.targets, row.true_count * sizeof(real))

@@ -25,6 +25,18 @@ def normals(seed: tuple[int, ...], shape: tuple[int, int]) -> NDArray:
     return _quantiles().take(bits[:count], mode="wrap").reshape(shape)
 
 
+def standard_normals(rng: np.random.RandomState, count: int) -> NDArray:
+    """rng.standard_normal(count) in half the time. It leaves the generator in the same state."""
+    result, state = np.empty(count), rng.get_state(legacy=False)
+    done = min(count, state["has_gauss"])  # the spare half of an earlier pair
+    result[:done] = rng.standard_normal(done)
+    while count - done > 200:
+        points = rng.random_sample(((count - done) // 2, 2))
+        done += numeric(result.dtype).polar_normals(points, result[done:])
+    result[done:] = rng.standard_normal(count - done)
+    return result
+
+
 def noise(deviations: NDArray, rng: np.random.Generator) -> Any:
     """What a kernel draws each row's noise from, given a padded row of deviations."""
     return numeric(deviations.dtype).Noise(_quantiles(), deviations, int(rng.integers(2**62)))

@@ -30,3 +30,20 @@ cdef class Noise:
             for j in range(4):
                 out[4 * k + j] = self.quantiles[bits & 0xFFFF] * self.deviations[4 * k + j]
                 bits >>= 16
+
+
+def polar_normals(double[:, ::1] points, double[::1] out):
+    """Marsaglia's polar method, on pairs of uniform numbers. Returns how many draws it made."""
+    cdef size k, count = 0
+    cdef double x, y, square, scale
+    with nogil:
+        for k in range(points.shape[0]):  # a branch here would often be guessed wrongly
+            x, y = 2 * points[k, 0] - 1, 2 * points[k, 1] - 1
+            points[count, 0], points[count, 1], square = x, y, x * x + y * y
+            count += (square > 0) & (square < 1)
+        for k in range(count):
+            x, y = points[k, 0], points[k, 1]
+            square = x * x + y * y
+            scale = sqrt(-2 * log(square) / square)
+            out[2 * k], out[2 * k + 1] = scale * y, scale * x
+    return 2 * count

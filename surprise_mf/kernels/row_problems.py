@@ -82,7 +82,7 @@ def gram(rows: NDArray, team: Team, weights: NDArray | None = None) -> NDArray:
             numeric(rows.dtype).gram(left, rows[part], out)
         return out
 
-    count = int(np.clip(len(rows) * width**2 / 2e7, 1, 16))
+    count = 2 ** int(np.log2(np.clip(len(rows) * width**2 / 4e6, 1, 16)))
     first, *others = team.map(partial, even_spans(np.arange(len(rows) + 1), count))
     for other in others:
         first += other

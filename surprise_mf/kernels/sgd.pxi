@@ -197,17 +197,36 @@ cdef inline double descend_in_streams(
     return loss
 
 
+cdef struct Multipliers:
+    # For one step of a run, at which the user's row is `scale` times p.
+    real scale
+    real along  # times the error, to step p
+    real across  # times the error, to step q
+    real undo  # times the squared error, to take p's step back out of q's
+
+
+cdef void plan_run(const Descent* d, Multipliers* plan) noexcept nogil:
+    cdef size k
+    cdef double scale = 1, keep = d.steps.pu.keep
+    for k in range(LONGEST_RUN + 1):
+        plan[k].scale, plan[k].along = scale, d.steps.pu.rate / (scale * keep)
+        plan[k].across = d.steps.qi.rate * scale * (keep if d.sequential else 1)
+        plan[k].undo = 0 if d.sequential else plan[k].across * plan[k].along
+        scale *= keep
+
+
 cdef inline real step_and_dot(
-    vec* p, real along, const vec* q, const vec* following, size used
+    vec* p, bint steps, real along, const vec* q, const vec* following, size used
 ) noexcept nogil:
-    """p += along * q. Returns the new p's dot with the following item."""
-    cdef vec even = splat(0), odd = splat(0), stepped
+    """p += along * q, if it `steps`. Returns p's dot with the following item."""
+    cdef vec first = splat(0), second = first, third = first
     cdef size v
     for v in range(used):
-        stepped = p[v] + along * q[v]
-        p[v], even, odd = stepped, odd, even + stepped * following[v]
+        if steps:
+            p[v] += along * q[v]
+        first, second, third = second, third, first + p[v] * following[v]
     reload_memory()
-    return lane_sum(even + odd)
+    return lane_sum(first + second + third)
 
 
 cdef inline double descend_in_runs(
@@ -218,21 +237,23 @@ cdef inline double descend_in_runs(
     The next dot starts before q is stepped, which fills the wait for it.
     """
     cdef Steps steps = d.steps
-    cdef real scale, inverse, bu, dot, error, along, across, keep, squares
-    cdef real growth = 1 / steps.pu.keep
+    cdef Multipliers plan[LONGEST_RUN + 1]
+    cdef const Multipliers* by
+    cdef real bu, dot, error, across, keep, squares
     cdef vec* q
     cdef vec* own
     cdef vec* p
     cdef vec registers[16]
     cdef double loss = 0
-    cdef size u, i, v, stop, k = 0, last = r.count - 1
+    cdef size u, i, following, v, stop, k = 0, last = r.count - 1
+    plan_run(d, plan)
     while k <= last:
         u, stop = r.users[k], min(k + LONGEST_RUN, r.count)
-        own, bu, scale, inverse, squares = d.pu + u * width, d.bu[u], 1, 1, 0
+        own, bu, by, squares = d.pu + u * width, d.bu[u], plan, 0
         p = &registers[0] if in_registers else own
         for v in range(used if in_registers else 0):
             p[v] = own[v]
-        dot = dot_vectors(p, d.qi + r.items[k] * width, used)
+        dot = step_and_dot(p, False, 0, NULL, d.qi + r.items[k] * width, used)
         while k < stop and r.users[k] == u:
             if k + AHEAD // 2 <= last:
                 prefetch_row(d.qi + r.items[k + AHEAD // 2] * width, width)
@@ -240,21 +261,16 @@ cdef inline double descend_in_runs(
                     prefetch_row(d.pu + r.users[k + AHEAD // 2] * width, width)
             i = r.items[k]
             q = d.qi + i * width
-            error = step_biases(&steps, &bu, d.bi + i, r.values[k] - d.mean, scale * dot)
-            inverse *= growth
-            along, keep = (steps.pu.rate * inverse) * error, steps.qi.keep
-            across = steps.qi.rate * scale * error
-            scale, squares, k = scale * steps.pu.keep, squares + error * error, k + 1
-            if d.sequential:
-                across *= steps.pu.keep
-            else:  # the old p is the new one less its step
-                keep -= across * along
-            dot = step_and_dot(p, along, q, d.qi + r.items[min(k, last)] * width, used)
-            stop = k if r.items[min(k, last)] == i else stop  # that dot would be out of date
+            error = step_biases(&steps, &bu, d.bi + i, r.values[k] - d.mean, by.scale * dot)
+            k, following = k + 1, r.items[min(k + 1, last)]
+            dot = step_and_dot(p, True, by.along * error, q, d.qi + following * width, used)
+            stop = k if following == i else stop  # that dot would be out of date
+            across, keep = by.across * error, steps.qi.keep - by.undo * (error * error)
+            squares, by = squares + error * error, by + 1
             for v in range(used):
                 q[v] = keep * q[v] + across * p[v]
         for v in range(used):
-            own[v] = scale * p[v]
+            own[v] = by.scale * p[v]
         d.bu[u], loss = bu, loss + squares
     return loss
 

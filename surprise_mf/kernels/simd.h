@@ -31,7 +31,7 @@ typedef REAL vec;
 static int lowest_bit(uint64_t bits) { return bits & 1 ? 0 : 1 + lowest_bit(bits >> 1); }
 #endif
 
-enum { LANES = sizeof(vec) / sizeof(REAL) };
+enum { LANES = sizeof(vec) / sizeof(REAL), DIAGONALS = LANES / 2 + 1 };
 
 static CYTHON_INLINE vec splat(REAL value) { vec zero = {0}; return value - zero; }
 
@@ -103,6 +103,54 @@ static CYTHON_INLINE void lane_sums(vec a, vec b, vec c, vec d, REAL *out) {
     out[0] = lane_sum(a), out[1] = lane_sum(b), out[2] = lane_sum(c), out[3] = lane_sum(d);
 }
 
+/* The vector of row[places[0]], row[places[1]] and so on. Gather instructions are no quicker. */
+static CYTHON_INLINE vec gather(const REAL *row, const int *places) {
+#if VECTOR_BYTES
+    vec result;
+    for (int k = 0; k < LANES; k++) result[k] = row[places[k]];
+    return result;
+#else
+    return row[places[0]];
+#endif
+}
+
+/* Joins numbers that are in registers, where a load would have to wait for their stores. */
+static CYTHON_INLINE vec vector_of(const REAL *numbers) {
+    static const int places[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return gather(numbers, places);
+}
+
+/* 1 / v in the lanes that are above 0, and 0 in the others. */
+static CYTHON_INLINE vec positive_inverses(vec v) {
+#if VECTOR_BYTES
+    return (vec)((__typeof__(v > 0))(1 / v) & (v > 0));
+#else
+    return v > 0 ? 1 / v : 0;
+#endif
+}
+
+/* Lane k of out[d] is lane (k + d) % LANES of the source, for d < DIAGONALS. */
+static CYTHON_INLINE void load_turns(const vec *source, vec *out) {
+#if VECTOR_BYTES == 32 /* shuffles across the two halves are slow on some processors */
+    const __m128i *halves = (const __m128i *)source;
+    __m256i own = (__m256i)*source;
+    __m256i swapped = _mm256_set_m128i(_mm_loadu_si128(halves), _mm_loadu_si128(halves + 1));
+    out[0] = *source, out[LANES / 2] = (vec)swapped;
+    out[LANES / 4] = (vec)_mm256_alignr_epi8(swapped, own, 8);
+    if (LANES == 8) {
+        out[1] = (vec)_mm256_alignr_epi8(swapped, own, 4);
+        out[LANES / 2 - 1] = (vec)_mm256_alignr_epi8(swapped, own, 12);
+    }
+#elif VECTOR_BYTES && !defined(__clang__)
+    __typeof__(*source > 0) lanes;
+    for (int k = 0; k < LANES; k++) lanes[k] = k;
+    for (int d = 0; d < DIAGONALS; d++) out[d] = __builtin_shuffle(*source, lanes + d);
+#else
+    for (int d = 0; d < DIAGONALS; d++)
+        for (int k = 0; k < LANES; k++) ((REAL *)(out + d))[k] = ((const REAL *)source)[(k + d) % LANES];
+#endif
+}
+
 /* Bit k is set where lane k is at least the bound. */
 static CYTHON_INLINE uint64_t lanes_reaching(vec v, REAL bound) {
 #if VECTOR_BYTES == 64
@@ -117,17 +165,6 @@ static CYTHON_INLINE uint64_t lanes_reaching(vec v, REAL bound) {
     return bits;
 #else
     return v >= bound;
-#endif
-}
-
-/* The vector of row[places[0]], row[places[1]] and so on. Gather instructions are no quicker. */
-static CYTHON_INLINE vec gather(const REAL *row, const int *places) {
-#if VECTOR_BYTES
-    vec result;
-    for (int k = 0; k < LANES; k++) result[k] = row[places[k]];
-    return result;
-#else
-    return row[places[0]];
 #endif
 }
 

@@ -8,20 +8,20 @@ cdef inline real rounding() noexcept nogil:
     return 1.2e-7 if sizeof(real) == 4 else 2.3e-16
 
 
-cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
+cdef inline void take_steps(const Row* row, vec* x, vec* work, size width) noexcept nogil:
     """Moves x by CG_STEPS steps. `work` holds three rows."""
-    cdef size v, step, width = row.width
+    cdef size v, step
     cdef vec* residual = work
     cdef vec* direction = work + width
     cdef vec* pull = work + 2 * width
     cdef real norm, new_norm, first_norm, curvature
-    set_prior_pull(row, x, residual)
+    set_prior_pull(row, x, residual, width)
     add_scaled(residual, 1, row.shift, width)
     add_pull(row, x, True, residual)
     memcpy(direction, residual, width * sizeof(vec))
     norm = first_norm = dot_vectors(residual, residual, width)
     for step in range(1, CG_STEPS + 1):
-        set_prior_pull(row, direction, pull)
+        set_prior_pull(row, direction, pull, width)
         curvature = 0
         if step < CG_STEPS:
             add_pull(row, direction, False, pull)
@@ -43,72 +43,81 @@ cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
         norm = new_norm
 
 
-cdef inline void charge_residuals(
-    const Row* row, size offset, const vec* change, size width
-) noexcept nogil:
-    cdef real dots[4]
-    cdef size k, j
-    for k in range(0, row.count, 4):
-        if width > 1:
-            prefetch_four(row, k, width)
-        four_dots(row.neighbours + k, offset, change, width, dots)
-        for j in range(4):
-            dots[j] = row.targets[k + j] - row.weights[k + j] * dots[j]
-        memcpy(row.targets + k, dots, sizeof(dots))
+cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
+    if row.used == 4:
+        take_steps(row, x, work, 4)
+    elif row.used == 8:
+        take_steps(row, x, work, 8)
+    else:
+        take_steps(row, x, work, row.used)
 
 
-cdef inline vec descend_lanes(const Row* row, const vec* x, size v, size lanes) noexcept nogil:
-    """The change that stepping through the first `lanes` coordinates of vector v makes to it.
+cdef inline vec sum_diagonals(const Row* row, size v, vec* out) noexcept nogil:
+    """The Gram matrix of the neighbours' vector v. Returns the sum of target * that vector.
 
-    Their small Gram matrix gives the same steps as updating the residuals after each coordinate,
-    and needs no transposed copy of the neighbours.
+    It is symmetric, so half of its diagonals hold it all: lane c of out[d] pairs the lanes c and
+    (c + d) % LANES.
     """
-    cdef vec curvature[LANES]
-    cdef vec stored[LANES]
-    cdef vec y, change = splat(0), gradient = splat(0)
-    cdef const vec* neighbour
-    cdef size k, c
-    cdef real pivot, step
-    for c in range(lanes):
-        curvature[c] = splat(0)
+    cdef vec sums[DIAGONALS]
+    cdef vec turns[DIAGONALS]
+    cdef vec weighted, pull = splat(0)
+    cdef size k, d
+    clear(sums, DIAGONALS)
     for k in range(row.true_count):
-        neighbour = row.neighbours[k] + v
-        gradient += row.targets[k] * neighbour[0]
-        y = row.weights[k] * neighbour[0]
-        for c in range(lanes):
-            curvature[c] += (<const real*>neighbour)[c] * y
-    for c in range(lanes):
-        stored[c] = curvature[c]
-    gradient += row.shift[v] - row.ridge[v] * x[v]
-    if row.base != NULL:
-        y = splat(0)
-        for c in range(lanes):
-            (<real*>&y)[c] = dot_vectors(row.base + (v * LANES + c) * row.width, x, row.width)
-        gradient -= row.base_scale * y
-    for c in range(min(lanes, row.dim - v * LANES)):
-        if row.base != NULL:
-            stored[c] += row.base_scale * row.base[(v * LANES + c) * row.width + v]
-        pivot = (<real*>&stored[c])[c] + (<real*>(row.ridge + v))[c]
-        step = (<real*>&gradient)[c] * (<real>1 / pivot if pivot > 0 else <real>0)
-        (<real*>&change)[c] = step
-        gradient -= step * stored[c]
-    return change
+        prefetch(row.neighbours[k + AHEAD] + v)
+        load_turns(row.neighbours[k] + v, turns)
+        pull += row.targets[k] * turns[0]
+        weighted = row.weights[k] * turns[0]
+        for d in range(DIAGONALS):
+            sums[d] += weighted * turns[d]
+    for d in range(DIAGONALS):
+        out[d] = sums[d]
+    return pull
+
+
+cdef inline vec steps_through(vec slope, const vec* curvature) noexcept nogil:
+    """The steps that the lanes take in turn, given the diagonals of their matrix."""
+    cdef real slopes[LANES]
+    cdef real inverses[LANES]
+    cdef real steps[LANES]
+    cdef const real* cells = <const real*>curvature
+    cdef size c, d
+    (<vec*>slopes)[0], (<vec*>inverses)[0] = slope, positive_inverses(curvature[0])
+    for c in range(LANES):
+        steps[c] = slopes[c] * inverses[c]
+        for d in range(1, LANES):
+            if c + d < LANES:
+                slopes[c + d] -= steps[c] * (
+                    cells[d * LANES + c] if d < DIAGONALS else cells[(LANES - d) * LANES + c + d]
+                )
+    return vector_of(steps)
 
 
 cdef void coordinate_descent(const Row* row, vec* x) noexcept nogil:
-    """Moves x by one pass over its coordinates. The row's targets become its residuals."""
-    cdef size v, left
-    cdef vec change
-    charge_residuals(row, 0, x, row.width)
-    for v in range((row.dim + LANES - 1) // LANES):
-        left = row.dim - v * LANES
-        if LANES > 4 and left <= 4:
-            change = descend_lanes(row, x, v, min(<size>LANES, 4))
-        else:
-            change = descend_lanes(row, x, v, LANES)
+    """Moves x by one pass over its coordinates, and uses up the row's targets.
+
+    It takes a vector of coordinates at a time. Their small Gram matrix gives the same steps as
+    updating the residuals after each one, and needs no transposed copy of the neighbours.
+    """
+    cdef vec curvature[DIAGONALS]
+    cdef real base_dots[LANES + 4]
+    cdef vec slope, change
+    cdef size v
+    charge_residuals(row, x)
+    for v in range(row.used):
+        if row.base != NULL:
+            set_dots(row.base + v * LANES, max(<size>LANES, 4), x, row.used, False, base_dots)
+        slope = sum_diagonals(row, v, curvature)
+        slope += row.shift[v] - row.ridge[v] * x[v]
+        curvature[0] += row.ridge[v]
+        if row.base != NULL:
+            slope -= row.base_scale * vector_of(base_dots)
+            add_scaled(curvature, row.base_scale, row.base_diagonals + v * DIAGONALS, DIAGONALS)
+        change = steps_through(slope, curvature)
         x[v] += change
-        if left > LANES:
-            charge_residuals(row, v, &change, 1)
+        if v + 1 < row.used:
+            dots_sized(row.neighbours, row.count, v, &change, 1, False, row.dots)
+            charge_dots(row)
 
 
 cdef void factorize(vec* matrix, real* inverses, size dim, size width) noexcept nogil:

@@ -166,10 +166,9 @@ def svdpp_pass(
     return loss
 
 
-def merge_copies(real[::1] first, real[::1] second, real[::1] before, real weight):
-    """Sets all three to `before` plus the weight times the changes that both copies made."""
+def merge_copies(real[::1] shared, const real[::1] first, const real[::1] second, real weight):
+    """Adds to `shared` the weight times the changes that both of its copies made."""
     cdef size k
     with nogil:
-        for k in range(before.shape[0]):
-            before[k] += weight * ((first[k] - before[k]) + (second[k] - before[k]))
-            first[k] = second[k] = before[k]
+        for k in range(shared.shape[0]):
+            shared[k] += weight * ((first[k] - shared[k]) + (second[k] - shared[k]))

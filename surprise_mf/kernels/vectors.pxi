@@ -10,8 +10,11 @@ import numpy as np
 cdef extern from "simd.h" nogil:
     # Declared as a scalar, so that Cython lets + - * / through to the C vector type.
     ctypedef double vec
-    enum: LANES
+    enum: LANES, DIAGONALS
     vec splat(real value)
+    vec vector_of(const real* numbers)
+    vec positive_inverses(vec v)
+    void load_turns(const vec* source, vec* out)
     vec gather(const real* row, const int* places)
     void byte_dots(
         const uint8_t* codes, const int8_t* user, Py_ssize_t pairs, int16_t start, int16_t* out
@@ -183,7 +186,11 @@ def weighted_squares(const real[:, ::1] rows, const int64_t[::1] weights):
     cdef size k
     cdef unsigned mode = flush_denormals()
     with nogil:
-        for k in range(rows.shape[0]):
-            total += weights[k] * <double>dot_reals(&rows[k, 0], &rows[k, 0], rows.shape[1])
+        if rows.shape[1] == 1:
+            for k in range(rows.shape[0]):
+                total += weights[k] * <double>(rows[k, 0] * rows[k, 0])
+        else:
+            for k in range(rows.shape[0]):
+                total += weights[k] * <double>dot_reals(&rows[k, 0], &rows[k, 0], rows.shape[1])
     restore_denormals(mode)
     return total

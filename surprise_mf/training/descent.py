@@ -11,7 +11,7 @@ from surprise.utils import get_rng
 
 from ..data.trainset import ArrayTrainset
 from ..kernels import numeric, padded_zeros, widened
-from ..kernels.normals import fill_normal
+from ..kernels.normals import fill_normal, standard_normals
 from ..kernels.threads import Team, row_spans
 from ..scoring.scorer import Scorer
 from .job import Job
@@ -38,9 +38,7 @@ class Schedule:
     early_stopping: bool
     validation_fraction: float
     patience: int
-    row_penalties: dict[str, float] = field(
-        default_factory=dict
-    )  # once for a row, not for a rating
+    row_penalties: dict[str, float] = field(default_factory=dict)  # once for each row
 
     @property
     def biased(self) -> bool:
@@ -87,8 +85,8 @@ def random_factors(
         fill_normal(factors, deviation, rng, job.team)
     else:
         for start, stop in row_spans(n_rows, 1000 * job.n_factors):
-            shape = stop - start, job.n_factors
-            factors[start:stop] = rng.normal(0, deviation, shape)
+            part = factors[start:stop]
+            np.multiply(standard_normals(rng, part.size).reshape(part.shape), deviation, out=part)
     if np.any(mean):
         factors += np.asarray(mean, job.dtype)
     return rows

@@ -1,9 +1,9 @@
 """Lets two threads train SVD++, in which every user steps the y of items all over the grid."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import product
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..data.rows import Rows
@@ -23,35 +23,29 @@ class Twins:
     """Two copies of the items' terms. Each takes half of a round's users, and then they merge."""
 
     def __init__(self, terms: dict[str, NDArray], rows: Rows, team: Team) -> None:
-        self.team, self.before = team, {name: array.copy() for name, array in terms.items()}
-        self.copies = terms, {k: _copy(array, k in ("qi", "yj")) for k, array in terms.items()}
+        self.team, self.terms = team, terms
+        self.copies = [{k: _copy(v, k in ("qi", "yj")) for k, v in terms.items()} for _ in range(2)]
         n_rounds = max(2, len(rows.values) // max(25 * len(terms["yj"]), _SMALLEST_ROUND))
         spans = [*even_spans(rows.starts, 2 * n_rounds), (0, 0)]
         self.rounds = list(zip(spans[::2], spans[1::2], strict=False))
-
-    def _merge(self, half: int, is_reset: bool) -> None:
-        for name, before in self.before.items():
-            part = slice(before.size * half // 2, before.size * (half + 1) // 2)
-            first, second, old = (
-                each[name].reshape(-1)[part] for each in (*self.copies, self.before)
-            )
-            if is_reset:  # penalties change the first copy between epochs
-                second[:] = old[:] = first
-            else:
-                numeric(before.dtype).merge_copies(first, second, old, _WEIGHTS[name])
+        self._merges: tuple[list, list] = [], []  # each thread merges half of every term
+        for name in terms:
+            parts = (np.array_split(each[name].reshape(-1), 2) for each in (terms, *self.copies))
+            for merges, *arrays in zip(self._merges, *parts, strict=True):
+                merges.append((*arrays, _WEIGHTS[name]))
 
     def total(self, visits: list[Callable[[int, int], float]]) -> float:
         """One epoch. visits[k](start, stop) steps copy k for these users, and gives their loss."""
-        stages: list[list[Callable]] = [[partial(self._merge, half, True) for half in (0, 1)]]
-        for spans in self.rounds:
-            stages.append(
-                [partial(visit, *span) for visit, span in zip(visits, spans, strict=True)]
-            )
-            stages.append([partial(self._merge, half, False) for half in (0, 1)])
 
         def run(stage: int, half: int) -> float:
             for earlier in (2 * stage - 2, 2 * stage - 1) if stage else ():
                 self.team.wait_for(earlier)
-            return stages[stage][half]() or 0.0
+            if stage % 2:
+                for merge in self._merges[half]:
+                    numeric(merge[0].dtype).merge_copies(*merge)
+                return 0.0
+            for name, array in self.terms.items():
+                self.copies[half][name][:] = array
+            return visits[half](*self.rounds[stage // 2][half])
 
-        return sum(self.team.map(run, list(product(range(len(stages)), (0, 1)))))
+        return sum(self.team.map(run, list(product(range(2 * len(self.rounds)), (0, 1)))))

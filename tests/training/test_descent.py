@@ -13,6 +13,7 @@ from surprise.model_selection import GridSearchCV, KFold, train_test_split
 import surprise_mf
 from surprise_mf import MF, SVD, SVDpp, load_ratings, make_ratings
 from surprise_mf.data.trainset import ArrayTrainset
+from surprise_mf.kernels.normals import standard_normals
 
 OWN_RATES = {"lr_bu": 0.01, "lr_qi": 0.002, "reg_bi": 0.3, "reg_pu": 0.1, "init_mean": 0.05}
 
@@ -216,3 +217,11 @@ def test_assigned_factors_are_used(split):
     assert (
         model.predict(3, 4).est == model.test([(3, 4, 1)])[0].est == model.recommend(3)[0][1] == 2
     )
+
+
+@pytest.mark.parametrize("generator", [np.random.MT19937, np.random.PCG64])
+def test_the_quick_normals_are_numpys_own(generator):
+    ours, theirs = (np.random.RandomState(generator(3)) for _ in range(2))
+    for count in 0, 1, 0, 5001, 3000, 201, 4000:
+        assert np.allclose(standard_normals(ours, count), theirs.normal(size=count), 0, 1e-10)
+        assert ours.randint(2**31) == theirs.randint(2**31)
