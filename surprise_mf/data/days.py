@@ -60,16 +60,3 @@ def find_keys(keys: NDArray, wanted: NDArray) -> NDArray:
     """The slot of each wanted key, or -1."""
     slots = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     return np.where(keys[slots] == wanted, slots, -1)
-
-
-def find_slots(keys: NDArray, users: NDArray, times: NDArray) -> NDArray:
-    """Each pair's slot, or -1 if there is no time or the user was not seen on that day."""
-    timed = np.abs(times) <= LATEST
-    wanted = _keys(users, days_of(np.where(timed, times, 0)))
-    return np.where(timed, find_keys(keys, wanted), -1)
-
-
-def find_slot(keys: NDArray, user: int, time: float) -> int:
-    """`find_slots` for one pair that has a time, without the cost of making arrays."""
-    slot = int(keys.searchsorted(key := (user << 32) + int(time // SECONDS_PER_DAY)))
-    return slot if slot < len(keys) and keys.item(slot) == key else -1

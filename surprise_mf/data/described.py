@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..parameters import is_integer, is_number
 from .features import Encoding
@@ -16,6 +17,10 @@ class Described(NamedTuple):
     encoding: Encoding
     ids: Ids
     rows: Rows  # one for each id
+
+    def only(self, is_kept: NDArray) -> Rows:
+        """A row for each id that `is_kept` covers, which is empty where that is false."""
+        return self.rows.take(np.where(is_kept, np.arange(len(is_kept)), -1))
 
     @classmethod
     def of(cls, name: str, frame: Any, trained: Ids) -> "Described":

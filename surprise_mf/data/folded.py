@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,29 @@ from .rows import Rows
 from .table import Table, narrowed
 from .trainset import ITEMS, USERS, ArrayTrainset
 
-Changes = dict[int, list[float]]  # a row's new ratings of each item, or from each user
+# A row's new ratings of each item, or from each user. The garbage collector skips such tuples.
+Changes = dict[int, tuple[float, ...]]
 _NO_HISTORY = np.empty(0, np.intc), np.empty(0)
+
+
+def as_changes(others: list[int], ratings: list[float]) -> Changes:
+    """Groups ratings by the other side."""
+    changes: Changes = dict(zip(others, zip(ratings), strict=True))
+    if len(changes) == len(others):
+        return changes
+    grouped: dict[int, list[float]] = {other: [] for other in changes}
+    for other, rating in zip(others, ratings, strict=True):
+        grouped[other].append(rating)
+    return {other: tuple(new) for other, new in grouped.items()}
 
 
 def as_arrays(changes: Changes) -> tuple[NDArray, NDArray]:
     """The other side of each rating, and the rating."""
-    others = [other for other, new in changes.items() for _ in new]
-    return np.array(others, np.intc), np.array(
-        [rating for new in changes.values() for rating in new]
-    )
+    others = np.fromiter(changes, np.intc)
+    ratings = np.fromiter(chain.from_iterable(changes.values()), float)
+    if len(ratings) > len(others):
+        others = others.repeat(list(map(len, changes.values())))
+    return others, ratings
 
 
 class Fold(NamedTuple):
@@ -124,7 +138,7 @@ class FoldedTrainset(ArrayTrainset):
             np.insert(rows.values.astype(float), places, np.concatenate(ratings)),
         )
 
-    def _counted(self, name: str, count: Callable[[list[float]], int]) -> NDArray:
+    def _counted(self, name: str, count: Callable[[tuple], int]) -> NDArray:
         """One of the original's counts for each item, given what a pair's ratings add to it."""
         start, before = self._log.counted.get(name, (0, None))
         if before is None or start > self._n_folds:
@@ -133,7 +147,7 @@ class FoldedTrainset(ArrayTrainset):
         counts[: len(before)] = before
         for fold in self._log.folds[start : self._n_folds]:
             for other, new in fold.changes.items():
-                change = count(new) - count(fold.replaced.get(other, []))
+                change = count(new) - count(fold.replaced.get(other, ()))
                 counts[fold.row if fold.side == ITEMS else other] += change
         self._log.counted[name] = self._n_folds, counts
         return counts
@@ -193,10 +207,9 @@ def with_ratings(
     else:
         others, ratings = data.history(side, row)
         again = _among(others, changes)
-        for other, rating in zip(others[again].tolist(), ratings[again].tolist(), strict=True):
-            replaced.setdefault(other, []).append(rating)
+        replaced = as_changes(others[again].tolist(), ratings[again].tolist())
         if adds:
-            changes = {other: replaced.get(other, []) + new for other, new in changes.items()}
+            changes = {other: replaced.get(other, ()) + new for other, new in changes.items()}
         elif changes == replaced:
             return data
     if not isinstance(data, FoldedTrainset):

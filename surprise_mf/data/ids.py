@@ -19,7 +19,7 @@ def other_spelling(raw: Any) -> Hashable:
         if type(raw) is int:
             return str(raw)
         if isinstance(raw, str):
-            return int(raw) if str(int(raw)) == raw else raw
+            return int(raw) if raw.lstrip("-").isdecimal() and str(int(raw)) == raw else raw
         if isinstance(raw, int | float | np.integer | np.floating) and int(raw) == raw:
             return str(int(raw))
     except (ValueError, OverflowError):

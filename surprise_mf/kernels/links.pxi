@@ -76,20 +76,26 @@ cdef class Links:
             for k in range(count):
                 marks[liked[k]] = 0
 
-    def one(self, size item, const int[::1] items, const number[::1] values, double pivot):
+    def one(self, size item, const int[::1] items, values, double pivot):
         """The term for one user's history, in which an item is liked if its values pass the pivot.
 
         It holds the GIL throughout, and so has `own_marks` to itself.
         """
+        # Choosing between the two types here takes a fraction of the time that a fused one would.
+        cdef const float[::1] narrow = values if values.itemsize == 4 else None
+        cdef const double[::1] wide = values if narrow is None else None
+        cdef float* marks = &self.own_marks[0]
+        cdef double value
         cdef size k
         checked_items(items, self.n_items)
         if not 0 <= item < self.n_items:
             raise ValueError("qi does not have one row per item")
         for k in range(items.shape[0]):
-            self.own_marks[items[k]] += (values[k] - pivot) * (values[k] != 0)
-        cdef float total = self.into(item, &self.own_marks[0])
+            value = wide[k] if narrow is None else narrow[k]
+            marks[items[k]] += (value - pivot) * (value != 0)
+        cdef float total = self.into(item, marks)
         for k in range(items.shape[0]):
-            self.own_marks[items[k]] = 0
+            marks[items[k]] = 0
         return total
 
     def add_to(self, liked, asked, double[::1] scores):

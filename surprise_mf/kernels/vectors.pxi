@@ -1,6 +1,6 @@
 # Dense building blocks.
 
-from libc.math cimport INFINITY, fabs, log, pow, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, floor, log, pow, sqrt
 from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset

@@ -161,11 +161,10 @@ class Model(FittedState, AlgoBase):
                 f"{name} overflowed on these ratings. Scale them down, raise the penalty, or set "
                 "dtype=np.float64."
             ) from error
+        said = self.__dict__.setdefault("_said", set())  # a subclass may skip __post_init__
         for note in job.notes:
-            if note not in (said := self.__dict__.setdefault("_said", set())):
-                warnings.warn(
-                    note, stacklevel=1
-                )  # from one place, so that a whole search shows it once
+            if note not in said:
+                warnings.warn(note, stacklevel=1)  # from one place, so that a search shows it once
                 said.add(note)
         self._remember_fit(fitted)
         self.fitted = fitted

@@ -71,13 +71,9 @@ class ImplicitALS(FeaturedModel):
         }
 
     def _confidence(self) -> Confidence:
-        epsilon = (
-            self.epsilon
-            if self.confidence == "log"
-            else None
-            if isinstance(self.confidence, Implied)
-            else 0
-        )
+        epsilon: float | None = self.epsilon if self.confidence == "log" else 0
+        if isinstance(self.confidence, Implied):
+            epsilon = None
         return Confidence(
             self.solver, self.alpha, epsilon, self.p0, self.c0, self.reg_all, self.reg_row
         )

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.days import find_slot, find_slots
 from ..data.trainset import ITEMS, USERS
-from .fields import Axis, saved
-from .patched import Array, at, known_rows
+from .fields import Axis, derived, saved
+from .patched import Array, at
 from .prior import PriorScorer
 from .scorer import Known, State
 
@@ -26,49 +25,22 @@ class BayesianScorer(PriorScorer, kind="bayesian"):
     day: NDArray | None = saved("day", Axis.DAYS, optional=True)
     day_keys: NDArray | None = saved("_day_keys", Axis.DAYS, dtype=np.int64, optional=True)
 
-    @property
+    @derived
     def timed(self) -> bool:
         return self.day is not None
 
-    def _day_biases(self, users: NDArray, times: NDArray | None) -> NDArray | None:
-        if times is None or self.day is None or self.day_keys is None:
-            return None
-        return known_rows(self.day, find_slots(self.day_keys, users, times)).astype(float)
-
-    def _day_bias(self, u: int, time: float) -> float:
-        if time != time or self.day is None or self.day_keys is None:
-            return 0.0
-        return self.day.item(slot) if (slot := find_slot(self.day_keys, u, time)) >= 0 else 0.0
-
-    def score(self, u: int, i: int, time: float) -> float:
-        return self.factors.one(u, i, self._day_bias(u, time))
-
-    def user_term(self, u: int, time: float) -> tuple[NDArray, float, None]:
-        vector, level = self.factors.user_term(u)
-        return vector, level + self._day_bias(u, time), None
-
-    def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
-        scores = np.empty(len(users))
-        self.factors.many(users, items, self._day_biases(users, times), scores)
-        return scores
-
-    def user_terms(self, users: NDArray, times: NDArray | None = None) -> tuple[NDArray, NDArray]:
-        vectors, levels = super().user_terms(users, times)
-        day_biases = self._day_biases(users, times)
-        return vectors, levels if day_biases is None else levels + day_biases
-
     def user_variances(self, users: Any) -> Any:
         """The users' noise and doubts."""
-        # Multiplying by a truth value picks a term for arrays and for single pairs alike.
-        variance = (at(self.user_noise, users) + at(self.user_doubts, users)) * (users >= 0)
-        return variance + (self.noise + self.unknown_doubts.item(USERS)) * (users < 0)
+        doubts = at(self.user_doubts, users, self.unknown_doubts.item(USERS))
+        return at(self.user_noise, users, self.noise) + doubts
 
     def item_variances(self, items: Any) -> Any:
         """The items' doubts."""
-        variance = at(self.item_doubts, items) * (items >= 0)
-        return variance + self.unknown_doubts.item(ITEMS) * (items < 0)
+        return at(self.item_doubts, items, self.unknown_doubts.item(ITEMS))
 
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
+        if items is None:
+            return scores, {}
         return scores, {"std": (self.user_variances(users) + self.item_variances(items)) ** 0.5}
 
     def embed(self, side: int, row: int, known: Known) -> State:

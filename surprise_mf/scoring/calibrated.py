@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..data.rows import Rows
 from ..data.trainset import USERS
-from .fields import Axis, saved
+from .fields import Axis, derived, saved
 from .patched import Array, at, whole
 from .scorer import Known, Scorer, State, merged
 
@@ -38,7 +38,7 @@ class CalibratedScorer(Scorer):
     fade: float = saved("_fade", dtype=float)
     newcomer_lean: float = saved("_newcomer_lean", dtype=float)
 
-    @property
+    @derived
     def clips(self) -> bool:
         return bool(self.slope)
 
@@ -95,7 +95,7 @@ class CalibratedScorer(Scorer):
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
         if not self.slope:
             return scores, {"score": scores}
-        x, low, high = at(self.offsets, users) + self.slope * scores, self.low, self.high
+        x, low, high = at(self.offsets, users, 0) + self.slope * scores, self.low, self.high
         estimates = (low + high + (high - low) * x / (1 + x * x) ** 0.5) / 2
         return estimates * (users >= 0) + self.mean * (users < 0), {"score": scores}
 

@@ -1,10 +1,13 @@
 """Declares a scorer's fields, each with its name in the saved file, its axes and its type."""
 
+from collections.abc import Callable
 from dataclasses import MISSING, field
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+
+Value = TypeVar("Value")
 
 
 class Axis(Enum):
@@ -49,3 +52,18 @@ def saved(name: str, *axes: Axis, dtype: Any = None, optional: bool = False) -> 
 def all_finite(array: Any) -> bool:
     """Whether no number is NaN or infinite. It needs no temporary as large as the array."""
     return not np.size(array) or bool(np.isfinite(np.min(array)) and np.isfinite(np.max(array)))
+
+
+class derived(Generic[Value]):
+    """A property that a scorer works out once. A changed scorer works it out anew."""
+
+    names: ClassVar[set[str]] = set()
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+        self.names.add(compute.__name__)
+
+    def __get__(self, scorer: Any, kind: type | None = None) -> Value:
+        if scorer is None:
+            return self  # type: ignore[return-value]
+        return vars(scorer).setdefault(self.compute.__name__, self.compute(scorer))

@@ -68,9 +68,11 @@ class Fitted(NamedTuple):
 
     def score(self, u: int, i: int, time: float) -> float:
         """The score of one pair of inner ids."""
-        score, links = self.scorer.score(u, i, time), self.scorer.links
-        if links and u >= 0 and i >= 0:
-            return score + links.one(i, *self.data.history(USERS, u), vars(self.scorer)["pivot"])
+        scorer: Any = self.scorer
+        score = scorer.factors.one(u, i, time)
+        if (links := scorer.links) and u >= 0 and i >= 0:
+            items, values = self.data.history(USERS, u)
+            return score + links.one(i, items, values, scorer.pivot)
         return score
 
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:

@@ -62,11 +62,6 @@ class NeighborScorer(ConfidenceScorer, kind="neighbours"):
     kin_items: NDArray | None = saved("_kin_items", Axis.KIN, dtype=np.intc, optional=True)
     kin_weights: NDArray | None = saved("_kin_weights", Axis.KIN, dtype=np.float32, optional=True)
 
-    def __getstate__(self) -> dict:
-        return {
-            k: v for k, v in super().__getstate__().items() if k not in ("_links", "_by_source")
-        }
-
     def faded(self, fade: float) -> Any:
         if fade == 1:
             return self

@@ -1,6 +1,5 @@
 """The scorer of BayesianSVD for ratings that are ordered classes."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from ..kernels import classes
 from ..kernels.row_problems import RowProblems
 from .bayesian import BayesianScorer
-from .fields import Axis, saved
+from .fields import Axis, derived, saved
 
 
 class OrdinalScorer(BayesianScorer, kind="ordinal"):
@@ -31,15 +30,7 @@ class OrdinalScorer(BayesianScorer, kind="ordinal"):
         if len(self.usual_cuts) != len(self.levels) - 1 or any(s.min(initial=0) < 0 for s in steps):
             raise ValueError("its cuts do not lie between its levels")
 
-    def __getstate__(self) -> dict:
-        return {name: value for name, value in super().__getstate__().items() if name != "_classes"}
-
-    def changed(self, **changes: Any) -> Any:
-        twin = super().changed(**changes)
-        vars(twin).pop("_classes", None)
-        return twin
-
-    @cached_property
+    @derived
     def _classes(self) -> classes.Classes:
         return classes.Classes(self.levels, self.usual_cuts, self.cuts)
 
@@ -50,8 +41,10 @@ class OrdinalScorer(BayesianScorer, kind="ordinal"):
 
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
         variances, moments = self.user_variances(users), self._classes.moments
-        deviations = moments(users, scores, variances + self.item_variances(items), True)
-        return moments(users, scores, variances + self.usual_doubt, False), {"std": deviations}
+        means = moments(users, scores, variances + self.usual_doubt, False)
+        if items is None:
+            return means, {}
+        return means, {"std": moments(users, scores, variances + self.item_variances(items), True)}
 
     def probabilities(self, users: NDArray, items: NDArray, scores: NDArray) -> NDArray:
         """A row for each pair, with the chance of each level."""

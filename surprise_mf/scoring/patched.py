@@ -118,16 +118,16 @@ def whole(array: Array, column: Any = ...) -> NDArray:
     return result
 
 
-def known_rows(array: Array, rows: NDArray) -> NDArray:
-    """array[rows], with zeros for an unknown row."""
-    taken = array[rows]
-    taken[rows < 0] = 0
-    return taken
+def row_of(array: Array, row: int) -> NDArray:
+    """A copy of one row, or zeros for an unknown one."""
+    return array[np.array([row])][0] * (row >= 0)
 
 
-def at(array: Array, rows: Any) -> Any:
-    """array[rows] for an array of rows. For one row, a Python number, which is much quicker."""
-    return array.item(rows) if type(rows) is int else array[rows]
+def at(array: Array, rows: Any, unknown: float) -> Any:
+    """The numbers of some rows. For one row it is a Python number, which is much quicker."""
+    if type(rows) is int:
+        return unknown if rows < 0 else array.item(rows)
+    return np.where(rows < 0, unknown, array[rows])
 
 
 def original_of(array: Array) -> NDArray:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..data.trainset import USERS
 from ..kernels.row_problems import RowProblems
 from .fields import Axis, saved
-from .patched import Array, known_rows
+from .patched import Array, row_of
 from .scorer import Known, Scorer, State, one_row, padded_squares
 
 
@@ -26,13 +26,15 @@ class PriorScorer(Scorer, kind="prior"):
         "_row_precisions", Axis.SIDES, Axis.UNKNOWNS, Axis.UNKNOWNS, dtype=float, optional=True
     )
 
+    @property
+    def row_ridges(self) -> NDArray:
+        """The penalties that the variances amount to."""
+        return self.noise / (self.row_variances + 1e-6 * self.spread)
+
     @cached_property
     def _bases(self) -> NDArray | None:
-        return (
-            None
-            if self.row_precisions is None
-            else padded_squares(self.noise * self.row_precisions)
-        )
+        precisions = self.row_precisions
+        return None if precisions is None else padded_squares(self.noise * precisions)
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
         others, ratings = self.counted(others, ratings)
@@ -41,7 +43,7 @@ class PriorScorer(Scorer, kind="prior"):
         prior = np.zeros((3, design.shape[1]))
         base = None if self._bases is None else self._bases[side]
         if base is None:
-            prior[0, :dim] = self.noise / (self.row_variances[side] + 1e-6 * self.spread)
+            prior[0, :dim] = self.row_ridges[side]
             prior[2, :dim] = prior[0, :dim] * self.row_means[side]
         else:
             prior[2, :dim] = base[:dim, :dim] @ self.row_means[side]
@@ -63,6 +65,6 @@ class ImplicitTermsScorer(PriorScorer, kind="implicit terms"):
         rated = np.unique(known.others)
         zu = self.yj[rated].sum(axis=0) / max(len(rated), 1) ** 0.5
         if self.further_zu is not None:
-            zu += known_rows(self.further_zu, np.array([row]))[0]
+            zu += row_of(self.further_zu, row)
         left = known.ratings - np.einsum("ij,j->i", self.qi[known.others], zu)
         return super().embed(side, row, known._replace(ratings=left)) | {"zu": zu}

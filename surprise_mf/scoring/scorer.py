@@ -11,8 +11,8 @@ from ..data.rows import Rows
 from ..data.trainset import USERS, ArrayTrainset
 from ..kernels import numeric, padded_width, padded_zeros, widened
 from ..kernels.row_problems import RowProblems
-from .fields import Axis, Saved, saved
-from .patched import Array, whole, with_row
+from .fields import Axis, Saved, derived, saved
+from .patched import Array, row_of, whole, with_row
 from .sketch import SketchKeeper
 
 Self = TypeVar("Self", bound="Scorer")
@@ -76,13 +76,17 @@ class Scorer:
         vars(self)["sketch"] = SketchKeeper()
 
     def __getstate__(self) -> dict:
-        return {name: value for name, value in vars(self).items() if name != "_factors"}
+        return {name: getattr(self, name) for name in self.storage}
+
+    def __setstate__(self, state: dict) -> None:
+        type(self).__init__(self, **{k: v for k, v in state.items() if k in self.storage})
 
     def changed(self: Self, **changes: Any) -> Self:
         """A scorer that shares all but these fields with this one."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), **changes)
-        vars(twin).pop("_factors", None)
+        (own := vars(twin)).update(vars(self), **changes)
+        for name in derived.names & own.keys():
+            del own[name]
         return twin
 
     def with_row(self: Self, side: int, row: int, state: State) -> Self:
@@ -142,7 +146,7 @@ class Scorer:
         """The links of items that have these features and no ratings, with a row for each."""
         return {}
 
-    @property
+    @derived
     def timed(self) -> bool:
         """Whether scores depend on the time."""
         return False
@@ -152,36 +156,20 @@ class Scorer:
         """The constant term of every score."""
         return self.mean if self.biased else 0.0
 
-    @property
+    @derived
     def factors(self) -> Any:
         """The kernel that reads this scorer's arrays."""
-        try:
-            return self._factors  # type: ignore[attr-defined]
-        except AttributeError:
-            arrays = self.pu, self.qi, self.bu, self.bi, vars(self).get("zu")
-            kernel = numeric(self.qi.dtype).Factors(self.level, *arrays)
-            return vars(self).setdefault("_factors", kernel)
+        return numeric(self.qi.dtype).Factors(self)
 
     # Scores
 
-    def score(self, u: int, i: int, time: float) -> float:
-        """The score of one pair."""
-        return self.factors.one(u, i)
-
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
         """The score of each pair."""
-        scores = np.empty(len(users))
-        self.factors.many(users, items, None, scores)
-        return scores
+        return self.factors.many(users, items, as_seconds(times))
 
     def user_terms(self, users: NDArray, times: NDArray | None = None) -> tuple[NDArray, NDArray]:
         """Each user's vector, and the part of their scores that is the same for every item."""
-        return self.factors.user_terms(users.astype(np.intc, copy=False))
-
-    def user_term(self, u: int, time: float) -> tuple[NDArray, float, int | None]:
-        """`user_terms` and `periods` for one user."""
-        vector, level = self.factors.user_term(u)
-        return vector, level, None
+        return self.factors.user_terms(users.astype(np.intc, copy=False), as_seconds(times))
 
     def periods(self, users: NDArray, times: NDArray | None = None) -> NDArray | None:
         """The period whose item biases apply to each user, or None if biases never change."""
@@ -192,14 +180,17 @@ class Scorer:
         return whole(self.bi)
 
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
-        """The predicted ratings for scores, and their details. Takes arrays, or single values."""
+        """The predicted ratings for scores, and their details. Takes arrays, or single values.
+
+        With None for the items, it leaves out the details that depend on them.
+        """
         return scores, {}
 
     def shown(self, users: Any, scores: Any) -> Any:
         """What a list shows for the scores of known users. It keeps each user's order."""
         return scores
 
-    @property
+    @derived
     def clips(self) -> bool:
         """Whether estimates are ratings, and so belong inside the rating scale."""
         return True
@@ -218,7 +209,7 @@ class Scorer:
         """What features say of a row, or None if its side has none."""
         if (weights := self.feature_map(side)) is None:
             return None
-        return weights[0] if row < 0 else getattr(self, PRIORS[side])[np.array([row])][0]
+        return weights[0] if row < 0 else row_of(getattr(self, PRIORS[side]), row)
 
     def pulled(self, problem: RowProblems, side: int, priors: NDArray | None) -> RowProblems:
         """The problem with its rows drawn towards these priors instead of towards zero."""
@@ -246,9 +237,7 @@ class Scorer:
 
     def moved(self, side: int, row: int, before: State, after: State) -> State:
         """The state of a trained row that changes only as its `embed` does from before to after."""
-        own = {
-            name: getattr(self, name)[np.array([row])][0] for name in (VECTORS[side], BIASES[side])
-        }
+        own = {name: row_of(getattr(self, name), row) for name in (VECTORS[side], BIASES[side])}
         return after | {name: own[name] + (after[name] - before[name]) for name in own}
 
     def counted(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
@@ -273,16 +262,21 @@ class Scorer:
         return design, rest
 
 
+def as_seconds(times: NDArray | None) -> NDArray | None:
+    """Times in the type that the kernels take."""
+    return None if times is None else times.astype(float, copy=False)
+
+
 def one_row(values: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """The compressed form of a single row, whose k-th value is in column k."""
     count = len(values)
     return np.array([0, count], np.int64), np.arange(count, dtype=np.intc), values
 
 
-def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray | int]:
     """The distinct others in ascending order, and the sum and number of the ratings of each."""
-    if (others[1:] > others[:-1]).all():
-        return others, ratings.astype(float), np.ones(len(others))
+    if not np.count_nonzero(others[1:] <= others[:-1]):
+        return others, ratings.astype(float), 1
     distinct, places = np.unique(others, return_inverse=True)
     return distinct, np.bincount(places, ratings), np.bincount(places)
 

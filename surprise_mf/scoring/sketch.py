@@ -57,6 +57,6 @@ class SketchKeeper:
             return None
         order = None if weights is None else np.argsort(-weights[: len(vectors)]).astype(np.intc)
         sketch, self._requests = numeric(vectors.dtype).Sketch(vectors, order), 0
-        if loans is self._loans:
-            kept[weights is not None] = vectors, sketch  # a loan meanwhile has replaced the dict
+        if loans is self._loans:  # no view was lent while the sketch was built
+            kept[weights is not None] = vectors, sketch
         return sketch

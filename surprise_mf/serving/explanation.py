@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..data.trainset import ITEMS, USERS
 from ..scoring.fitted import Fitted
+from ..scoring.patched import row_of
 from ..scoring.scorer import merged
 from .similarity import known
 
@@ -78,22 +79,16 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
     rated, repeated = fitted.history(USERS, u)
     items, totals, repeats = merged(rated, repeated)
-    ratings, score, own = (
-        totals / repeats,
-        scorer.shown(u, fitted.score(u, i, np.nan)),
-        np.array([i]),
-    )
+    ratings, own = totals / repeats, np.array([i])
+    score = scorer.shown(u, fitted.score(u, i, np.nan))
     baseline = scorer.level + scorer.bi.item(i)
     if scorer.additive:
         others, problem = scorer.problem(USERS, rated, repeated.astype(float))
         terms, of_shift = scorer.pulled(problem, USERS, scorer.prior_of(USERS, u)).shares(
             scorer.design(USERS, own)[0][0] * vars(scorer).get("fade", 1)
         )
-        popularity = (
-            side[np.array([row])][0, scorer.n_learned :]
-            for side, row in ((scorer.pu, u), (scorer.qi, i))
-        )
-        baseline += of_shift + np.dot(*popularity)
+        popularity = (row_of(scorer.pu, u) * row_of(scorer.qi, i))[scorer.n_learned :]
+        baseline += of_shift + popularity.sum()
         if not len(rated):  # the whole row is its prior
             baseline = score
         values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.folded import Changes, as_arrays, with_ratings
+from ..data.folded import Changes, as_arrays, as_changes, with_ratings
 from ..data.ids import UNKNOWN
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS, warn_outside_scale
 from ..limits import MAX_RATING
@@ -30,35 +30,36 @@ def as_entries(ratings: Any) -> list:
     return list(ratings.items() if hasattr(ratings, "items") else ratings)
 
 
-def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, list]:
-    """The ratings by inner id, and the raw ids that have none. A bare id counts as a like."""
-    changes: Changes = {}
-    unknown, given, ids, kind = [], [], fitted.data.ids[1 - side], SIDE_NAMES[1 - side]
-    index, has_tuple_ids = ids.trained.index, ids.has_tuples
+def _ids_and_ratings(fitted: Fitted, side: int, entries: list) -> tuple[list, list, list]:
+    """The raw ids, their ratings, and those of them that were given. A bare id counts as a like."""
     like = fitted.scorer.like or float(fitted.data.rating_scale[1])
-    for entry in entries:
+    raws, ratings, given = list(entries), [like] * len(entries), []
+    ids, kind = fitted.data.ids[1 - side], SIDE_NAMES[1 - side]
+    for k, entry in enumerate(() if set(map(type, entries)) <= {int, str} else entries):
         if not isinstance(entry, _PAIRS) or (
-            has_tuple_ids and type(entry) is tuple and entry in index
+            ids.has_tuples and type(entry) is tuple and entry in ids.trained.index
         ):
-            raw, rating = entry, like
-        elif len(entry) != 2:
+            continue
+        if len(entry) != 2:
             raise ValueError(f"Give {kind} ids or ({kind}, rating) pairs, not {entry!r}.")
-        else:
-            raw, rating = entry
-            if not (
-                (type(rating) in (float, int) or is_number(rating)) and abs(rating) <= MAX_RATING
-            ):
-                raise ValueError(
-                    f"The rating for {kind} {raw!r} must be a finite number within {MAX_RATING:g}, "
-                    f"not {rating!r}."
-                )
-            given.append(rating)
-        if (other := index.get(raw, UNKNOWN)) == UNKNOWN and (other := ids.find(raw)) == UNKNOWN:
-            unknown.append(raw)
-        elif other in changes:
-            changes[other].append(float(rating))
-        else:
-            changes[other] = [float(rating)]
+        raws[k], rating = entry
+        if not ((type(rating) in (float, int) or is_number(rating)) and abs(rating) <= MAX_RATING):
+            raise ValueError(
+                f"The rating for {kind} {raws[k]!r} must be a finite number within "
+                f"{MAX_RATING:g}, not {rating!r}."
+            )
+        ratings[k] = float(rating)
+        given.append(rating)
+    return raws, ratings, given
+
+
+def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, list]:
+    """The ratings by inner id, and the raw ids that have none."""
+    raws, ratings, given = _ids_and_ratings(fitted, side, entries)
+    others = fitted.data.ids[1 - side].find_all(raws).tolist()
+    changes, unknown = as_changes(others, ratings), []
+    if changes.pop(UNKNOWN, None):
+        unknown = [raw for raw, other in zip(raws, others, strict=True) if other == UNKNOWN]
     if given and changes and not fitted.scorer.implicit:
         warn_outside_scale(min(given), max(given), fitted.data.rating_scale, stacklevel=6)
     return changes, unknown

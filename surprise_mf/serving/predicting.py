@@ -32,11 +32,16 @@ def estimate(fitted: Fitted, u: int, i: int, time: float) -> tuple[float, dict]:
 
 
 def _estimates(
-    fitted: Fitted, users: NDArray, items: NDArray, times: NDArray | None, clip: bool
+    fitted: Fitted,
+    users: NDArray,
+    items: NDArray,
+    times: NDArray | None,
+    clip: bool,
+    is_detailed: bool,
 ) -> tuple[NDArray, dict, NDArray]:
     """The pairs' estimates and details, and the places of those that only the mean answers."""
-    scorer = fitted.scorer
-    estimates, details = scorer.estimates(users, items, fitted.scores(users, items, times))
+    scorer, scores = fitted.scorer, fitted.scores(users, items, times)
+    estimates, details = scorer.estimates(users, items if is_detailed else None, scores)
     impossible = np.flatnonzero([] if scorer.biased or details else (users | items) < 0)
     estimates[impossible] = scorer.mean
     if clip and scorer.clips:
@@ -47,7 +52,7 @@ def _estimates(
 def test(fitted: Fitted, testset: list) -> list[Prediction]:
     """The clipped prediction for each (user, item, rating)."""
     estimates, details, impossible = _estimates(
-        fitted, *objects.read_testset(testset, *fitted.data.ids), True
+        fitted, *objects.read_testset(testset, *fitted.data.ids), clip=True, is_detailed=True
     )
     predictions = objects.make_predictions(Prediction, testset, estimates, details)
     for k in impossible.tolist():
@@ -77,7 +82,7 @@ def many(
             for ids, c in zip(fitted.data.ids, columns, strict=True)
         )
         times = None if time != time else np.full(len(users), time)
-        result[start : start + step] = _estimates(fitted, users, items, times, clip)[0]
+        result[start : start + step] = _estimates(fitted, users, items, times, clip, False)[0]
 
     with Team(n_threads) as team:
         team.map(predict, [(start,) for start in range(0, len(result), step)])

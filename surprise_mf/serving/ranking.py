@@ -104,9 +104,9 @@ class Offer:
                 if self.include_seen
                 else histories
             )
-            return histories, unwanted.beside(
-                own_excluded.take(places)
-            ) if own_excluded else unwanted
+            if own_excluded:
+                unwanted = unwanted.beside(own_excluded.take(places))
+            return histories, unwanted
 
         if own := own_items("candidates", self.candidates, uids, self.ids[ITEMS]):
             unwanted = rows_for(np.arange(len(users)))[1]

@@ -109,9 +109,8 @@ def train_bayesian(
         start_sampler(sampler, job.start, data, days)
 
     fields = _fields(job, _averaged(job, sampler), days)
-    if (
-        repeated is not data and levels is None
-    ):  # a single rating also varies around the mean of its pair
+    if repeated is not data and levels is None:
+        # A single rating also varies around the mean of its pair.
         fields["user_noise"] += _variance_within_pairs(repeated)
     if job.start:
         add_earlier_draws(fields, job.start, data)

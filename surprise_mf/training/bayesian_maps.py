@@ -22,14 +22,12 @@ def with_maps(scorer: BayesianScorer, job: Job, by_user: Rows) -> BayesianScorer
     arrays = (scorer.pu, scorer.bu), (scorer.qi, scorer.bi)
     sides = [padded(np.column_stack(list(map(whole, pair))), job.dtype) for pair in arrays]
     maps = FeatureMap.of_sides(job, rows, True)
-    pulls = scorer.noise / (scorer.row_variances + 1e-6 * scorer.spread)
+    pulls = scorer.row_ridges
     scorer = scorer.changed(row_means=scorer.row_means.copy(), **map_fields(maps, pulls))
     for side, own in enumerate(maps):
         if own:
-            solved, ridges = (
-                np.zeros_like(sides[side]),
-                widened(np.outer([1, 0], pulls[side]), sides[side]),
-            )
+            solved = np.zeros_like(sides[side])
+            ridges = widened(np.outer([1, 0], pulls[side]), solved)
             with biases_lifted(sides[1 - side], f) as biases:
                 offsets = biases + scorer.mean
                 problems = RowProblems(rows[side], sides[1 - side], f + 1, ridges, offsets=offsets)

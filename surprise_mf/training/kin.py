@@ -19,7 +19,7 @@ def kin_fields(described: Described, likes: Rows, n_items: int) -> dict[str, NDA
     from scipy.sparse import csr_matrix
 
     groups, is_liked = described.encoding.groups, likes.support(n_items) > 0
-    own = described.rows.take(np.where(is_liked, np.arange(n_items), -1))
+    own = described.only(is_liked)
     sizes = own.support(len(groups))
     own = own.where((sizes <= min(_RARE, is_liked.sum() // 4))[own.columns])
     matrices = (

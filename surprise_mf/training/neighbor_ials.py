@@ -35,6 +35,7 @@ class _Plan(NamedTuple):
     caution: float
     penalties: Penalties
     mix: float
+    number: int = 0  # its place among the plans for its data, from 1
 
 
 def _plans(rows: Rows, n_items: int) -> list[_Plan]:
@@ -114,7 +115,8 @@ def train_neighbor_ials(
     rows, lean = observed(job, "sum", settings.pivot), 0.0
     job = widened_if_diverse(job, rows, 128)
     plans = [
-        p._replace(penalties=p.penalties._replace(**given)) for p in _plans(rows, job.data.n_items)
+        plan._replace(penalties=plan.penalties._replace(**given), number=number)
+        for number, plan in enumerate(_plans(rows, job.data.n_items), 1)
     ]
     plan = plans[0]
     if job.start and (before := job.start.chosen).get("plan"):
@@ -127,7 +129,6 @@ def train_neighbor_ials(
         plan, shortlists = _best_plan(trial, fitter, plans)
         lean = best_lean(trial, 0, *shortlists)
         del fitter, trial
-    number = [each.penalties for each in plans].index(plan.penalties) + 1
     plan = plan if mix is None else plan._replace(mix=float(mix))
     scorer = _Fitter(job, settings, n_neighbors, rows).fit(plan)(plan.mix)
     if described := job.features[ITEMS]:
@@ -139,7 +140,7 @@ def train_neighbor_ials(
         scorer = scorer.changed(sources=links[0], weights=links[1], **kin)
     names = "factor_share", "reg_link", "reg_popular", "reg_l1"
     job.choose(
-        plan=number,
+        plan=plan.number,
         mix=plan.mix,
         like_above=settings.pivot,
         **dict(zip(names, plan.penalties, strict=True)),

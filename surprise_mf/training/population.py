@@ -3,8 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.trainset import ArrayTrainset
+
+
+def sample_by_size(counts: NDArray, size: int) -> NDArray:
+    """So many rows, each taken as often as its share of the ratings calls for."""
+    ends = counts.cumsum()
+    return np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))
 
 
 def population(core: dict[str, Any], data: ArrayTrainset) -> dict[str, Any]:
@@ -13,12 +20,9 @@ def population(core: dict[str, Any], data: ArrayTrainset) -> dict[str, Any]:
     Rows count in proportion to their ratings. The many rows that have few ratings would otherwise
     make the prior too narrow and too low.
     """
-    means = []
-    variances = []
-    precisions = []
-    places = (np.arange(2000) + 0.5) * (data.n_ratings / 2000)
+    means, variances, precisions = [], [], []
     for name, bias, counts in ("pu", "bu", data.by_user.counts()), ("qi", "bi", data.item_counts):
-        rows, dim = np.searchsorted(counts.cumsum(), places), core[name].shape[1] + core["biased"]
+        rows, dim = sample_by_size(counts, 2000), core[name].shape[1] + core["biased"]
         sample = np.column_stack([core[name][rows], core[bias][rows]])[:, :dim]
         means.append(sample.mean(axis=0, dtype=float))
         variances.append(sample.var(axis=0, dtype=float))

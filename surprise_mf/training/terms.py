@@ -12,6 +12,7 @@ from ..kernels.normals import noise
 from ..kernels.row_problems import RowProblems
 from ..kernels.threads import rating_spans
 from .job import Job
+from .population import sample_by_size
 
 
 class Terms:
@@ -56,8 +57,7 @@ class Terms:
 
 def feature_terms(described: Described, is_rated: NDArray, dim: int, dtype: np.dtype) -> Terms:
     """The features of the rows that have ratings. The others say nothing about the map."""
-    rows = described.rows.take(np.where(is_rated, np.arange(len(is_rated)), -1))
-    groups = described.encoding.groups
+    rows, groups = described.only(is_rated), described.encoding.groups
     return Terms(rows.astype(dtype).transpose(len(groups)), groups, dim)
 
 
@@ -141,8 +141,7 @@ def evidence_in(problems: RowProblems, pulls: NDArray, others: Rows, f: int) -> 
 
     Every factor counts as being as well known as the best known direction. Less would overshoot.
     """
-    places = np.arange(0.5, 256) / 256 * len(others.columns)
-    fixed = problems.fixed[np.searchsorted(others.starts, places) - 1]
+    fixed = problems.fixed[sample_by_size(others.counts(), 256)]
     moments = np.einsum("ki,kj->ij", fixed[:, :f], fixed[:, :f]) / len(fixed)
     per_rating = problems.ridges[1] + 1
     per_rating[:f] += np.sqrt(np.sqrt(np.square(np.einsum("ij,jk", moments, moments)).sum())) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.days import UserDays
 from ..kernels import numeric, padded_zeros
 from ..limits import require_memory
-from ..scoring.timed import bins_of, deviations_of
+from ..scoring.timed import deviations_of
 from .descent import Penalized, Steps
 from .job import Job
 
@@ -45,7 +45,7 @@ def start_time_terms(
         "factor_drift": padded_zeros(data.n_users, f, job.dtype),
         "day_factors": padded_zeros(n_daily, f, job.dtype),
     }
-    bins = bins_of(days, first_day, last_day, n_bins)
+    bins = ((days - first_day) * n_bins / (last_day - first_day + 1)).astype(np.intc)
     deviations = deviations_of(days - np.repeat(mean_days, counts), settings.beta, job.dtype)
 
     by_slot = np.bincount(slots).astype(np.int64)

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,8 +34,9 @@ def test_no_version_of_an_array_ever_changes(seed):
         assert_array_equal(whole(array), plain)
         assert_array_equal(array[rows], plain)
         assert_array_equal(pickle.loads(pickle.dumps(array)), plain)
-        zeros, scores = np.zeros(len(plain)), np.empty(len(plain))
-        numeric("f8").Factors(0, array, plain, zeros, zeros).many(rows, rows, None, scores)
+        zeros = np.zeros(len(plain))
+        scorer = SimpleNamespace(level=0, pu=array, qi=plain, bu=zeros, bi=zeros, timed=False)
+        scores = numeric("f8").Factors(scorer).many(rows, rows, None)
         assert scores == pytest.approx((plain**2).sum(axis=1))
 
 

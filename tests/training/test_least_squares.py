@@ -1,11 +1,16 @@
 """The ALS family against dense, brute-force statements of its objectives."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from helpers import ALS_FAMILY, FACTOR_MODELS, estimates, quick, random_rows, trainset_of
 from numpy.testing import assert_allclose
 
 from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS
+from surprise_mf.kernels import padded, widened
+from surprise_mf.kernels.row_problems import RowProblems, gram
+from surprise_mf.kernels.threads import Team
 
 PENALTIES = {"reg_all": 0.05, "reg_row": 0.7}
 
@@ -143,6 +148,26 @@ def test_an_epoch_equals_brute_force(kind, parameters, n_factors, instruction_se
     for dtype, tolerance in (np.float64, 1e-8), (np.float32, 5e-3):
         for found, wanted in zip(rows_of(after(2, dtype)), sides, strict=True):
             assert_allclose(found, wanted, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_factors", [8, 32, 64, 115, 256])
+@pytest.mark.parametrize("solver", ["cg", "coordinate", "cholesky"])
+def test_wide_and_long_rows_equal_dense_algebra(solver, n_factors, dtype, instruction_set):
+    rng, counts = np.random.default_rng(0), [0, 1, 4, 7, 8, 13, 150]
+    fixed, solved = (padded(rng.normal(size=(n, n_factors)) / 8, dtype) for n in (200, len(counts)))
+    starts, columns = np.cumsum([0, *counts]), rng.integers(200, size=sum(counts), dtype=np.intc)
+    values, ridges = rng.uniform(0.5, 3, len(columns)), widened(np.ones((2, n_factors)) / 4, fixed)
+    y, wanted = fixed[:, :n_factors].astype(float), solved[:, :n_factors].astype(float)
+    for x, (first, last) in zip(wanted, pairwise(starts), strict=True):
+        own, extra = y[columns[first:last]], 2 * values[first:last]
+        matrix = y.T @ y + own.T * extra @ own + np.eye(n_factors) * (1 + len(own)) / 4
+        x[:] = step(solver, matrix, (1 + extra) @ own, x)
+    rows, base = (starts, columns, values.astype(dtype)), gram(fixed, Team(1))
+    problems = RowProblems(rows, fixed, n_factors, ridges, base, confidence=(2, 1, 0, 1))
+    problems.solve(solved, solver, Team(1))
+    assert_allclose(solved[:, :n_factors], wanted, atol=1e4 * np.finfo(dtype).eps)
+    assert not solved[:, n_factors:].any()
 
 
 def objective(model, trainset):

@@ -81,12 +81,8 @@ class PlainTimeSVDpp:
 @pytest.mark.parametrize("terms", [TERMS, (), ("bin", "factor_drift"), ("day", "drift")])
 def test_against_a_plain_loop(terms, instruction_set):
     rng = np.random.default_rng(0)
-    rows = rng.integers([0, 0, 1, 0], [8, 12, 6, 9], (120, 4)) * [1, 1, 1, 11 * DAY] + [
-        0,
-        0,
-        0,
-        10**9,
-    ]
+    rows = rng.integers([0, 0, 1, 0], [8, 12, 6, 9], (120, 4))
+    rows[:, 3] = rows[:, 3] * 11 * DAY + 10**9
     rows, views = rows.tolist(), rng.integers([2, 0], [10, 30], (25, 2)).tolist()
     trainset = load_ratings(pd.DataFrame(rows)).build_full_trainset()
     rates = {f"lr_{term}": 0.002 * (k + 1) for k, term in enumerate(TERMS)}
@@ -203,3 +199,20 @@ def test_time_split_keeps_the_dates_of_a_stock_dataset(data):
     ]
     ours, theirs = (next(TimeSplit(1).split(each))[0] for each in (data, stock))
     assert_array_equal(theirs.timestamps, ours.timestamps)
+
+
+@pytest.mark.parametrize("term", TERMS)
+def test_a_time_term_of_the_wrong_shape_is_refused(split, term):
+    model = quick(TimeSVDpp).fit(split[0])
+    array = getattr(model, term)
+    setattr(model, term, array[:-1] if array.ndim == 1 else array[:, :0])
+    with pytest.raises(ValueError, match="one (row|entry) per"):
+        model.test(split[1])
+
+
+def test_days_before_1970_keep_their_own_terms():
+    rows = [(u, i, 3 + (-1) ** (u + i), (i % 2 - 0.5) * DAY) for u in range(6) for i in range(20)]
+    trainset = load_ratings(rows, timestamp=3).build_full_trainset()
+    model = quick(TimeSVDpp, time_terms=["day"], lr_day=0.1).fit(trainset)
+    for u, i, rating, time in rows:
+        assert model.predict(u, i, timestamp=time).est == pytest.approx(rating, abs=0.2)
