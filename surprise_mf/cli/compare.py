@@ -8,7 +8,7 @@ import surprise
 from ..evaluation.comparison import Comparison, compare
 from ..models.registry import MODELS
 from .common import build_models, ranking_options, read_data, read_settings, splitter_for
-from .output import label, print_csv, print_json, print_table, say, write
+from .output import columns_of, label, print_csv, print_json, print_table, say, write
 
 
 def _print_results(found: Comparison, arguments: Namespace, n_folds: int) -> None:
@@ -28,7 +28,7 @@ def _print_results(found: Comparison, arguments: Namespace, n_folds: int) -> Non
         ]
         for r in found.results
     ]
-    print_table(header, rows)
+    print_table(columns_of(header, rows))
     write("")
 
 
@@ -79,7 +79,7 @@ def compare_models(arguments: Namespace) -> None:
         print_json(about | {"results": found.results, "leads": leads})
     elif arguments.format:
         header = list(found.results[0])
-        print_csv(header, [[result.get(key, "") for key in header] for result in found.results])
+        print_csv({key: [result.get(key, "") for result in found.results] for key in header})
     else:
         _print_results(found, arguments, n_folds)
     _say_verdicts(found, arguments)

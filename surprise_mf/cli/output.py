@@ -1,15 +1,21 @@
 """Prints results as a table, CSV or JSON."""
 
 import csv
+import io
 import json
+import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, TextIO
 
 from ..evaluation.ranking import RANKING_MEASURES
+
+Columns = Mapping[str, Sequence]
+_as_json = partial(json.dumps, ensure_ascii=False, default=str)
 
 
 def label(measure: str, k: Any) -> str:
@@ -34,7 +40,7 @@ def say(text: str, output_format: str | None) -> None:
 
 
 def print_json(document: Any) -> None:
-    write(json.dumps(document, ensure_ascii=False, default=str))
+    write(_as_json(document))
 
 
 # Where a spreadsheet would start a formula: at the start of a cell, or after a character that it
@@ -49,21 +55,43 @@ def _as_text(cell: Any) -> Any:
     return _FORMULA.sub("'", cell)
 
 
-def print_csv(header: Sequence[str], rows: Iterable[Sequence]) -> None:
-    lines: list[str] = []
+def _csv_cell(cell: Any) -> str:
     # The writer quotes a carriage return only if its own line end has one.
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerow(header)
-    writer.writerows(map(_as_text, row) for row in rows)
-    write("\n".join(line[:-2] for line in lines))
+    csv.writer(line := io.StringIO(), lineterminator="\r\n").writerow([_as_text(cell), ""])
+    return line.getvalue()[:-3]
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence]) -> None:
-    def shown(cell: Any) -> str:
-        text = f"{cell:.4f}" if isinstance(cell, float) else str(cell)
-        return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+def _table_cell(cell: Any) -> str:
+    text = f"{cell:.4f}" if isinstance(cell, float) else str(cell)
+    return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
-    lines = [header, *([shown(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    template = "  ".join(f"{{:<{width}}}" for width in widths)
-    write("\n".join(template.format(*line).rstrip() for line in lines))
+
+def _texts(column: Sequence, of_cell: Callable, of_float: Callable = repr) -> Iterator[str]:
+    """Millions of rows repeat their ids and titles, so each of those is written only once."""
+    if set(map(type, column)) == {float} and math.isfinite(sum(column)):
+        return map(of_float, column)
+    return map(lru_cache(None, typed=True)(of_cell), column)
+
+
+def columns_of(header: Sequence[str], rows: Sequence[Sequence]) -> dict[str, Sequence]:
+    return {name: [row[k] for row in rows] for k, name in enumerate(header)}
+
+
+def print_csv(columns: Columns) -> None:
+    texts = (chain([_csv_cell(name)], _texts(cells, _csv_cell)) for name, cells in columns.items())
+    write("\n".join(map(",".join, zip(*texts, strict=True))))
+
+
+def print_records(columns: Columns) -> None:
+    """Prints a JSON list with an object for each row."""
+    template = "{" + ", ".join(f'"{name}": %s' for name in columns) + "}"
+    rows = zip(*(_texts(cells, _as_json) for cells in columns.values()), strict=True)
+    write(f"[{', '.join(map(template.__mod__, rows))}]")
+
+
+def print_table(columns: Columns) -> None:
+    texts = [
+        [name, *_texts(cells, _table_cell, "{:.4f}".format)] for name, cells in columns.items()
+    ]
+    template = "  ".join(f"%-{max(map(len, column))}s" for column in texts)
+    write("\n".join(map(str.rstrip, map(template.__mod__, zip(*texts, strict=True)))))

@@ -10,7 +10,7 @@ from ..data.trainset import ITEMS
 from ..models.base import Model
 from ..parameters import integer
 from .arguments import PAIR_OPTIONS
-from .output import print_csv, print_json, print_table, say, write
+from .output import columns_of, print_csv, print_json, print_records, print_table, say, write
 
 
 def _titles(arguments: Namespace, model: Model) -> dict:
@@ -29,19 +29,15 @@ def _titles(arguments: Namespace, model: Model) -> dict:
     return {ids.raw[inner]: title for inner, title in found.items()}
 
 
-def _print_rows(header: list[str], rows: list, titles: dict, arguments: Namespace) -> None:
+def _print_columns(columns: dict, titles: dict, arguments: Namespace) -> None:
     if titles:
-        column = header.index("item")
-        header, rows = [*header, "title"], [(*row, titles.get(row[column], "")) for row in rows]
-    if arguments.format == "json":
-        print_json([dict(zip(header, row, strict=True)) for row in rows])
-    else:
-        (print_csv if arguments.format else print_table)(header, rows)
+        columns = columns | {"title": [titles.get(iid, "") for iid in columns["item"]]}
+    {"json": print_records, "csv": print_csv, None: print_table}[arguments.format](columns)
 
 
 def _print_list(pairs: list, measure: str, titles: dict, arguments: Namespace) -> None:
-    rows = [(*pair, rank) for rank, pair in enumerate(pairs, 1)]
-    _print_rows(["item", measure, "rank"], rows, titles, arguments)
+    columns = columns_of(["item", measure], pairs) | {"rank": range(1, len(pairs) + 1)}
+    _print_columns(columns, titles, arguments)
 
 
 def recommend(arguments: Namespace) -> None:
@@ -56,31 +52,22 @@ def recommend(arguments: Namespace) -> None:
             raise ValueError("give users or --from, not both.")
         if unknown := [iid for iid in arguments.history if item_ids.find(iid) == UNKNOWN]:
             warnings.warn(f"The model has never seen these items: {unknown[:10]}.", stacklevel=1)
-        _print_list(
-            model.recommend_from(arguments.history, arguments.n, **options),
-            "score",
-            titles,
-            arguments,
-        )
-        return
-    if arguments.users:
+        best = model.recommend_from(arguments.history, arguments.n, **options)
+        _print_list(best, "score", titles, arguments)
+    elif arguments.users:
         lists = ((uid, model.recommend(uid, arguments.n, **options)) for uid in arguments.users)
         rows = [(uid, *pair, rank) for uid, best in lists for rank, pair in enumerate(best, 1)]
+        _print_columns(columns_of(["user", "item", "score", "rank"], rows), titles, arguments)
     else:
         frame = model.recommend_all(arguments.n, **options)
-        rows = list(zip(*(frame[name].tolist() for name in frame), strict=True))
-    _print_rows(["user", "item", "score", "rank"], rows, titles, arguments)
+        _print_columns({name: frame[name].tolist() for name in frame}, titles, arguments)
 
 
 def similar(arguments: Namespace) -> None:
     """Lists the items most like the given ones."""
     model = load(arguments.model)
-    _print_list(
-        model.similar_items(arguments.items, arguments.n),
-        "similarity",
-        _titles(arguments, model),
-        arguments,
-    )
+    best = model.similar_items(arguments.items, arguments.n)
+    _print_list(best, "similarity", _titles(arguments, model), arguments)
 
 
 def predict(arguments: Namespace) -> None:
@@ -92,11 +79,10 @@ def predict(arguments: Namespace) -> None:
         f"Read {arguments.file}: {data.columns.replace('; every rating is 1', '')}",
         arguments.format,
     )
-    users, items, *_ = zip(*data.raw_ratings, strict=True)
+    table = data.first_table()
+    users, items = table.user_ids.take(table.users), table.item_ids.take(table.items)
     estimates = model.predict_many(users, items, timestamp=arguments.at).tolist()
-    _print_rows(
-        ["user", "item", "estimate"], list(zip(users, items, estimates, strict=True)), {}, arguments
-    )
+    _print_columns({"user": users, "item": items, "estimate": estimates}, {}, arguments)
 
 
 def forget(arguments: Namespace) -> None:
@@ -105,7 +91,7 @@ def forget(arguments: Namespace) -> None:
     for uid in dict.fromkeys(arguments.users):
         model.forget(uid)
     model.save(arguments.model)
-    _print_rows(["forgotten"], [(uid,) for uid in arguments.users], {}, arguments)
+    _print_columns({"forgotten": arguments.users}, {}, arguments)
 
 
 def explain(arguments: Namespace) -> None:
@@ -121,6 +107,6 @@ def explain(arguments: Namespace) -> None:
         terms = [dict(zip(header, row, strict=True)) for row in rows]
         print_json({"user": why.uid, "item": why.iid, **totals, "contributions": terms})
     elif arguments.format:
-        print_csv(header, rows)
+        print_csv(columns_of(header, rows))
     else:
         write(why.describe(arguments.n, titles))

@@ -16,7 +16,7 @@ from .common import (
     require_known,
     splitter_for,
 )
-from .output import label, print_csv, print_json, print_table, say, write
+from .output import columns_of, label, print_csv, print_json, print_table, say, write
 
 
 def tune_model(arguments: Namespace) -> None:
@@ -53,16 +53,14 @@ def tune_model(arguments: Namespace) -> None:
         scores = {name: getattr(found, name) for name in names}
         print_json({"data": summary, "model": kind.__name__, **scores, "results": trials})
     elif arguments.format:
-        print_csv(
-            [found.measure, "std", "fit_time", "parameters"],
-            [(*row[:3], row[3].replace("--set ", "")) for row in rows],
-        )
+        rows = [(*row[:3], row[3].replace("--set ", "")) for row in rows]
+        print_csv(columns_of([found.measure, "std", "fit_time", "parameters"], rows))
     else:
         write(
             f"\nThe best of {len(trials)} candidate(s) for {kind.__name__}, "
             f"over {cv.get_n_folds()} fold(s)\n"
         )
-        print_table([measure, "±", "fit", "parameters"], rows[:5])
+        print_table(columns_of([measure, "±", "fit", "parameters"], rows[:5]))
     say(
         f"\nWinner: {as_settings(found.best_params)}\nOn ratings that the search did not see: "
         f"{measure} {found.test_score:.4f}, against {found.default_test_score:.4f} untuned",
@@ -104,6 +102,6 @@ def fit(arguments: Namespace) -> None:
     if arguments.format == "json":
         print_json({"data": summary} | saved)
     elif arguments.format:
-        print_csv(list(saved), [list(saved.values())])
+        print_csv({name: [value] for name, value in saved.items()})
     else:
         write("Saved {model} as {output}".format(**saved))

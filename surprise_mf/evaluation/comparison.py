@@ -4,9 +4,11 @@ import copy
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from surprise import AlgoBase, Dataset
 
 from ..models.most_popular import MostPopular
@@ -54,38 +56,42 @@ class Comparison:
     leads: dict[str, Lead]
 
 
-def _influences(outcomes: list[Outcome], measure: str) -> dict[Any, float]:
+Influences = tuple[NDArray, NDArray]  # the units' numbers, and how far each moves a measure
+
+
+def _totals(units: NDArray, values: NDArray) -> Influences:
+    present = np.flatnonzero(np.bincount(units))
+    return present, np.bincount(units, values)[present]
+
+
+def _influences(outcomes: list[Outcome], measure: str, numbers: dict[Any, int]) -> Influences:
     """How far each user moves the measure. Their squares add up to its variance.
 
     A user's ratings are not independent, so the user is the unit. For a measure that is no mean
-    over users, each fold is one.
+    over users, each fold is one. `numbers` gives a unit the same number for every model.
     """
-    totals: dict[Any, float] = defaultdict(float)
-    counts: dict[Any, float] = defaultdict(float)
+    parts = []
     for k, each in enumerate(outcomes):
-        whole = [k], np.array([each.scores[f"test_{measure}"]]), np.ones(1)
-        units, sums, sizes = each.by_user.get(measure, whole)
-        for unit, total, size in zip(units, sums.tolist(), sizes.tolist(), strict=True):
-            totals[unit] += total
-            counts[unit] += size
-    count = sum(counts.values())
-    mean = sum(totals.values()) / count
-    scale = count * (2 * mean**0.5 or 1 if measure == "rmse" else 1)
-    return {unit: (totals[unit] - mean * counts[unit]) / scale for unit in totals}
+        units, *rest = each.by_user.get(measure, ([k], [each.scores[f"test_{measure}"]], [1]))
+        parts.append((np.fromiter(map(numbers.__getitem__, units), int), *rest))
+    numbered, sums, sizes = map(np.concatenate, zip(*parts, strict=True))
+    mean = sums.sum() / sizes.sum()
+    scale = sizes.sum() * (2 * mean**0.5 or 1 if measure == "rmse" else 1)
+    return _totals(numbered, (sums - mean * sizes) / scale)
 
 
-def _standard_error(influences: list[float]) -> float:
+def _standard_error(influences: NDArray) -> float:
     return (np.square(influences).sum() * len(influences) / (len(influences) - 1)).item() ** 0.5
 
 
-def _summary(outcomes: list[Outcome], influences: dict[str, dict]) -> dict[str, Any]:
+def _summary(outcomes: list[Outcome], influences: dict[str, Influences]) -> dict[str, Any]:
     from scipy.special import stdtrit
 
     summary: dict[str, Any] = {}
     for key, values in by_fold(outcomes).items():
         name, mean = key.removeprefix("test_") if key != "test_time" else key, float(values.mean())
         summary |= {name: mean, f"{name}_std": float(values.std())}
-        if len(units := list(influences.get(name, {}).values())) > 1:
+        if name in influences and len(units := influences[name][1]) > 1:
             margin = float(stdtrit(len(units) - 1, 0.975)) * _standard_error(units)
             summary |= {f"{name}_low": mean - margin, f"{name}_high": mean + margin}
     return summary
@@ -95,8 +101,8 @@ def _lead(measure: str, means: dict[str, float], influences: dict[str, dict]) ->
     from scipy.special import stdtr
 
     best, second = sorted(means, key=means.__getitem__, reverse=measure not in ERROR_MEASURES)[:2]
-    a, b = influences[best][measure], influences[second][measure]
-    gaps = [a.get(unit, 0) - b.get(unit, 0) for unit in a | b]
+    (units, a), (others, b) = influences[best][measure], influences[second][measure]
+    gaps = _totals(np.append(units, others), np.append(a, -b))[1]
     if len(gaps) < 2:
         return Lead(best, second, None)
     distance = abs(means[best] - means[second]) / (_standard_error(gaps) + 1e-12)
@@ -146,8 +152,9 @@ def compare(
     outcomes = dict(
         zip(tasks, evaluate_all([*tasks.values()], folds, protocol, n_jobs, verbose), strict=True)
     )
+    numbers: dict[Any, int] = defaultdict(count().__next__)
     influences = {
-        name: {m: _influences(outcomes[name], m) for m in tasks[name][1]} for name in tasks
+        name: {m: _influences(outcomes[name], m, numbers) for m in tasks[name][1]} for name in tasks
     }
     results: list[dict] = [
         {"model": name} | _summary(outcomes[name], influences[name]) for name in tasks

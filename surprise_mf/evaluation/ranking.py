@@ -14,7 +14,7 @@ from ..data.pairs import among, as_pairs_of_ids, distinct_keys, pair_keys, split
 from ..data.trainset import ITEMS, USERS
 from ..kernels import objects
 from ..parameters import flag, integer, is_integer, number, one_of, optional, requiring
-from ..scoring.top_n import best_in_rows
+from ..scoring.top_n import best_in_rows, ndcg
 from .lists import Ranker
 
 RANKING_MEASURES = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage")
@@ -103,9 +103,8 @@ def _among_candidates(
 def _measures(hits: NDArray, n_targets: NDArray, k: int) -> dict[str, NDArray]:
     ranks, n_hits = np.arange(1, hits.shape[1] + 1), hits.sum(axis=1)
     reachable = np.minimum(n_targets, min(k, n_targets.max()))
-    ideal = np.cumsum(1 / np.log2(np.arange(reachable.max()) + 2))[reachable - 1]
     return {
-        "ndcg": (hits / np.log2(ranks + 1)).sum(axis=1) / ideal,
+        "ndcg": ndcg(hits, reachable),
         "precision": n_hits / float(k),
         "recall": n_hits / n_targets,
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / reachable,

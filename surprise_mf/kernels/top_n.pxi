@@ -2,7 +2,6 @@
 
 cdef enum:
     GROUP = 64  # users scored together
-    PANEL = 3  # vectors of items scored together
 
 
 cdef struct Hidden:
@@ -45,9 +44,7 @@ cdef class Catalogue:
     cdef Sketch sketch
     cdef size dim
     cdef bint by_cosine
-    cdef Scratch memory
-    cdef vec* panels  # per PANEL * LANES candidates: their factors, transposed, then their biases
-    cdef double longest, largest_bias
+    cdef Panels panels
 
     def __init__(
         self, vectors, biases, candidates, bint many_users,
@@ -63,36 +60,18 @@ cdef class Catalogue:
         if self.candidates.shape[0] == self.vectors.n_rows and sketch is not None:
             if sketch.n_rows == self.vectors.base.shape[0] and sketch.dim == self.dim:
                 self.sketch = sketch if (sketch.order is not None) == by_cosine else None
-        if many_users and self.dim and not by_cosine:
-            self.transpose()
         self.set_biases(biases)
+        if many_users and not by_cosine:
+            self.panels = Panels(self.vectors, self.candidates, biases)
+            self.panels.set_biases(biases)
 
     def set_biases(self, biases):
         """Changes the items' biases, which is much quicker than building another catalogue."""
         if len(biases) != self.vectors.n_rows:
             raise ValueError("qi and bi do not both have one row per item")
-        cdef size c, wide = PANEL * LANES
-        cdef real* lanes = <real*>self.panels
-        cdef real bias
-        self.biases, self.largest_bias = biases, 0
-        for c in range(self.candidates.shape[0] if lanes != NULL else 0):
-            bias = self.biases[self.candidates[c]]
-            lanes[(c // wide * (self.dim + 1) + self.dim) * wide + c % wide] = bias
-            self.largest_bias = max(self.largest_bias, fabs(bias))
-
-    cdef transpose(self):
-        cdef size c, k, dim = self.dim, count = self.candidates.shape[0], wide = PANEL * LANES
-        cdef const real* vector
-        cdef real* lane
-        self.memory = Scratch()
-        self.panels = <vec*>self.memory.take((count + wide) * (dim + 1), sizeof(real))
-        with nogil:
-            for c in range(count):
-                vector = self.vectors.row(self.candidates[c])
-                lane = <real*>self.panels + c // wide * wide * (dim + 1) + c % wide
-                for k in range(dim):
-                    lane[k * wide] = vector[k]
-                self.longest = max(self.longest, sqrt(dot_reals(vector, vector, dim)))
+        self.biases = biases
+        if self.panels is not None:
+            self.panels.set_biases(biases)
 
     cdef inline double score(self, size item, const real* user, double level) noexcept nogil:
         cdef const real* vector = self.vectors.row(item)
@@ -172,41 +151,52 @@ cdef class Catalogue:
 
         Scores therefore do not depend on how users are grouped, and equal those of `predict`.
         """
-        cdef size u, k, v, c, tile, first
+        cdef size u, k, v, c, place, tile, first
         cdef size dim = self.dim, total = self.candidates.shape[0]
+        cdef size active[GROUP]  # the user of each column. The first `count` are not done yet.
         cdef real bounds[GROUP]
         cdef double margins[GROUP]
+        cdef double lengths[GROUP]
         cdef vec sums[TILE * PANEL]
         cdef const vec* panel
         cdef uint64_t reaching
         cdef double reach
         for u in range(count):
-            bounds[u] = -INFINITY
-            reach = sqrt(dot_reals(users + u * dim, users + u * dim, dim)) * self.longest
+            active[u], bounds[u] = u, -INFINITY
+            lengths[u] = self.panels.user_length(users + u * dim)
+            reach = sqrt(dot_reals(users + u * dim, users + u * dim, dim)) * self.panels.longest
             margins[u] = levels[u] + rounding() * (
-                (dim + 8) * (reach + self.largest_bias) + fabs(levels[u])
+                (dim + 8) * (reach + self.panels.largest_bias) + fabs(levels[u])
             )
             for k in range(dim):
                 columns[k * GROUP + u] = users[u * dim + k]
         for first from 0 <= first < total by PANEL * LANES:
-            panel = self.panels + first // LANES * (dim + 1)
+            for place in range(count - 1 if first % (4 * LANES) == 0 else -1, -1, -1):
+                if self.panels.ceiling(first, lengths[active[place]]) < bounds[active[place]]:
+                    count -= 1
+                    active[place] = active[count]
+                    for k in range(dim):
+                        columns[k * GROUP + place] = columns[k * GROUP + count]
+            if count == 0:
+                return
+            panel = self.panels.cells + first // LANES * (dim + 1)
             for tile from 0 <= tile < count by TILE:
-                for u in range(TILE):
+                for place in range(TILE):
                     for v in range(PANEL):
-                        sums[u * PANEL + v] = panel[dim * PANEL + v]
+                        sums[place * PANEL + v] = panel[dim * PANEL + v]
                 add_product(
                     Product(&sums[0], columns + tile, panel, PANEL, GROUP, PANEL, dim, 1), PANEL
                 )
-                for u in range(tile, min(tile + TILE, count)):
-                    hidden.user, reaching = u, 0
+                for place in range(min(<size>TILE, count - tile)):
+                    u = hidden.user = active[tile + place]
+                    reaching = 0
                     for v in range(PANEL):
-                        k = (u - tile) * PANEL + v
-                        reaching |= lanes_reaching(sums[k], bounds[u]) << v * LANES
+                        reaching |= lanes_reaching(sums[place * PANEL + v], bounds[u]) << v * LANES
                     while reaching:
                         c = first + lowest_bit(reaching)
                         reaching &= reaching - 1
-                        if c < total and not hides(hidden, self.candidates[c]):
-                            c = self.candidates[c]
+                        if c < total and not hides(hidden, self.panels.order[c]):
+                            c = self.panels.order[c]
                             offer(heaps[u], c, self.score(c, users + u * dim, levels[u]))
                             bounds[u] = heaps[u].scores[0] - margins[u]
 
@@ -249,7 +239,7 @@ cdef class Catalogue:
         cdef Work work
         work.hidden = Hidden(<uint64_t*>scratch.take(n_items * stride // 64 + 1, 8), stride, 0)
         work.columns, work.boosts = NULL, NULL
-        if self.panels != NULL:
+        if self.panels is not None:
             work.columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
         if self.links is not None:
             work.boosts = <float*>scratch.take(2 * n_items + 16, sizeof(float))
@@ -273,13 +263,13 @@ cdef class Catalogue:
             for k in range(unwanted.starts[u], unwanted.starts[u + 1]):
                 bit = unwanted.items[k] * hidden.stride + u
                 hidden.words[bit >> 6] |= <uint64_t>1 << (bit & 63)
-        if self.panels != NULL:
+        if self.panels is not None:
             self.screen(users, levels, count, hidden, heaps, work.columns)
         for u in range(count):
             hidden.user, user = u, users + u * self.dim
-            if self.panels == NULL and self.sketch is not None:
+            if self.panels is None and self.sketch is not None:
                 self.skim(user, levels[u], hidden, heaps[u])
-            elif self.panels == NULL:
+            elif self.panels is None:
                 self.scan(user, levels[u], hidden, heaps[u])
             if work.boosts != NULL and liked.starts[u + 1] > liked.starts[u]:
                 self.links.spread(

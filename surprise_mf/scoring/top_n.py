@@ -65,6 +65,12 @@ def best_in_rows(rows: NDArray, order: NDArray, n_rows: int, n: int) -> NDArray:
     return places
 
 
+def ndcg(hits: NDArray, n_reachable: NDArray) -> NDArray:
+    """For each row of hits, given how many a perfect list of the asked length would have."""
+    discounts = 1 / np.log2(np.arange(max(hits.shape[1], n_reachable.max())) + 2)
+    return (hits * discounts[: hits.shape[1]]).sum(axis=1) / discounts.cumsum()[n_reachable - 1]
+
+
 class TopN:
     """Ranks the same ascending candidates, by default all items, for any users at one time."""
 
@@ -85,7 +91,7 @@ class TopN:
         """
         items, scores = np.full((len(users), self.n), -1, np.intc), np.empty((len(users), self.n))
         periods = self.scorer.periods(users, self._times(users))
-        catalogue = _catalogue(self.scorer, self.candidates, None, len(users) > 8)
+        catalogue = _catalogue(self.scorer, self.candidates, None, len(users) > 12)
         step = 512 if len(self.candidates) < 2**17 and len(users) > 4096 else 128
 
         def rank(part: NDArray) -> None:

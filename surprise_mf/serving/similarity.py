@@ -11,7 +11,8 @@ from ..data.pairs import is_per_user
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS
 from ..kernels import numeric
 from ..scoring.fitted import Fitted
-from ..scoring.patched import original_of
+from ..scoring.patched import original_of, whole
+from ..scoring.prior import ImplicitTermsScorer
 from ..scoring.top_n import NOTHING, Best, all_rows
 from .filters import shared_items
 from .ranking import Pairs, as_pairs, check_count
@@ -32,9 +33,8 @@ def known(fitted: Fitted, side: int, raw: Hashable) -> int:
 def _trust(fitted: Fitted) -> NDArray:
     """What each item's cosines are multiplied by. The trainset keeps it, as it does its counts."""
     known_so_far = fitted.data.__dict__.setdefault("item_trust", {})
-    if (
-        key := (fitted.scorer.implicit, fitted.scorer.qi.dtype, fitted.scorer.item_map is None)
-    ) not in known_so_far:
+    key = fitted.scorer.implicit, fitted.scorer.qi.dtype, fitted.scorer.item_map is None
+    if key not in known_so_far:
         described = _DESCRIBED * (fitted.scorer.item_map is not None)
         counts = (fitted.popularity + described).astype(key[1])
         known_so_far[key] = counts / (counts + _DOUBT)
@@ -58,8 +58,9 @@ def neighbours(
         vectors, weights = scorer.qi, _trust(fitted)
         sketch = scorer.sketch.of(original_of(vectors), weights)
     else:
-        vectors, sketch = scorer.user_terms(all_rows(count))[0][:, :f], None
-        weights = np.ones(count, vectors.dtype)
+        is_sum = isinstance(scorer, ImplicitTermsScorer)
+        vectors = scorer.user_terms(all_rows(count))[0] if is_sum else whole(scorer.pu)[:, :f]
+        weights, sketch = np.ones(count, vectors.dtype), None
     kernels, candidates = numeric(vectors.dtype), all_rows(count) if among is None else among
     catalogue = kernels.Catalogue(vectors, weights, candidates, False, None, sketch, True)
     hidden = np.concatenate([rows, excluded]) if len(excluded) else rows

@@ -40,8 +40,11 @@ def vectors(fitted: Fitted) -> tuple["pd.DataFrame", "pd.DataFrame"]:
     )
     first, second = (
         pd.DataFrame(
-            np.column_stack(parts).astype(own.dtype),
+            np.hstack(
+                [part[:, None] if part.ndim == 1 else part for part in parts], dtype=own.dtype
+            ),
             pd.Index(id_column(raws), name=name, tupleize_cols=False),
+            copy=False,
         )
         for parts, raws, name in tables
     )

@@ -11,7 +11,7 @@ from ..data.rows import Rows
 from ..data.trainset import ArrayTrainset
 from ..scoring.fitted import pair_scores
 from ..scoring.scorer import Scorer
-from ..scoring.top_n import TopN, best_in_rows, best_of
+from ..scoring.top_n import TopN, best_in_rows, best_of, ndcg
 from .job import Job
 
 _USERS, _SHARE, _FEWEST = 1536, 0.2, 200  # sampled users, their share held out, and the least likes
@@ -71,11 +71,8 @@ class Trial:
     def gain(self, lists: NDArray) -> float:
         """The lists' mean NDCG."""
         hits = among(pair_keys(np.arange(len(lists))[:, None], lists), self.targets) & (lists >= 0)
-        discounts = 1 / np.log2(np.arange(_LENGTH) + 2)
-        ideal = discounts.cumsum()[
-            np.minimum(np.bincount(split_keys(self.targets)[0]), _LENGTH) - 1
-        ]
-        return float(np.mean((hits * discounts[: lists.shape[1]]).sum(axis=1) / ideal))
+        n_targets = np.bincount(split_keys(self.targets)[0])
+        return float(ndcg(hits, np.minimum(n_targets, _LENGTH)).mean())
 
     def shortlists(self, scorer: Scorer) -> tuple[NDArray, NDArray, NDArray]:
         """Each user's best items and the most popular ones: their rows, items and scores."""

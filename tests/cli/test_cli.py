@@ -15,7 +15,7 @@ from surprise.model_selection import KFold, PredefinedKFold, cross_validate
 
 from surprise_mf import ALS, IALS, SVDpp, load, load_ratings, make_ratings, ranking_metrics
 from surprise_mf.cli.main import main
-from surprise_mf.cli.output import print_csv
+from surprise_mf.cli.output import print_csv, print_records
 from surprise_mf.data.ids import Ids
 from surprise_mf.io.descriptions import read_features
 from surprise_mf.models.registry import MODELS
@@ -172,7 +172,7 @@ def test_every_loading_option_reaches_the_reader(run):
 
 @pytest.mark.parametrize("cell", ["a;=1+1", "a\t@x", 'a;"+1', "a\r=1", "-2+3", " =1"])
 def test_csv_cells_stay_text_however_the_line_is_split(cell, capsys):
-    print_csv(["id", "n"], [[cell, -2.5], ["a\rb", "-7"]])
+    print_csv({"id": [cell, "a\rb"], "n": [-2.5, "-7"]})
     printed = capsys.readouterr().out
     _, (written, number), plain = csv.reader(io.StringIO(printed, newline=""))
     assert (written.replace("'", ""), number, plain) == (cell, "-2.5", ["a\rb", "-7"])
@@ -245,3 +245,11 @@ def test_the_ids_of_features_are_found_beside_an_index(name, is_index, suffix, t
     found = read_features(path, "item", Ids([str(i) for i in range(1, 25)]))
     assert list(found) == ["kind", "size"]
     assert found.rename(index=int)["kind"].to_dict() == frame.set_index(name)["kind"].to_dict()
+
+
+def test_records_are_what_json_would_write(capsys):
+    columns = {"id": ['a"%s', 1, 1.0, True, (2, "é")], "x": [1e-7, 2.0, 1e22, -0.5, 0.1]}
+    for given in columns, columns | {"x": [float("inf")] * 5}, {"id": [], "x": []}:
+        print_records(given)
+        rows = [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
+        assert capsys.readouterr().out == json.dumps(rows, ensure_ascii=False) + "\n"
