@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
+from copy import copy
 from functools import partial
 from importlib.util import find_spec
+from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +21,11 @@ from .harness import BOOKS, LARGE, Fold, best_time, duration, header, row
 from .shapes import SHAPES, every_model
 from .targets import time_fold_in
 
-CALLS = "test", "predict", "recommend", "recommend_all", "fold_in", "explain", "save", "load"
+CALLS = (
+    *("test", "predict", "predict_many", "recommend", "recommend_from", "recommend_all"),
+    *("similar_items", "similar_users", "explain", "vectors", "fold_in", "fold_in_item", "forget"),
+    *("save", "load"),
+)
 SOME = 50  # calls behind the time of one
 BATCH = 2000  # users, at most, in recommend_all
 
@@ -36,15 +43,28 @@ def _predicting(model: Any, fold: Fold) -> dict[str, float]:
 
 
 def _ours(model: Any, fold: Fold, path: Path) -> dict[str, float]:
-    pairs, uids = _known_pairs(fold), fold.table.user_ids.raw[:BATCH]
-    return _predicting(model, fold) | {
-        "recommend": best_time(lambda: [model.recommend(uid) for uid, _ in pairs], SOME).seconds,
-        "recommend_all": best_time(partial(model.recommend_all, users=uids)).seconds,
-        "explain": best_time(lambda: [model.explain(*pair) for pair in pairs], SOME).seconds,
-        "save": best_time(partial(model.save, path)).seconds,
-        "load": best_time(partial(mf.load, path)).seconds,
-        "fold_in": time_fold_in(model, fold.table.item_ids.raw[:50]),
+    pairs, (uids, iids) = _known_pairs(fold), (ids.raw for ids in model.fitted.data.ids)
+    columns = list(zip(*fold.testset, strict=True))[:2]
+    repeated: dict[str, Callable] = {
+        "recommend": lambda uid, _: model.recommend(uid),
+        "recommend_from": lambda *_: model.recommend_from(iids[:50]),
+        "similar_items": lambda _, iid: model.similar_items(iid),
+        "similar_users": lambda uid, _: model.similar_users(uid),
+        "explain": model.explain,
+        "fold_in_item": lambda *_: copy(model).fold_in_item("new", uids[:50]),
     }
+    once: dict[str, Callable] = {
+        "predict_many": partial(model.predict_many, *columns),
+        "recommend_all": partial(model.recommend_all, users=uids[:BATCH]),
+        "vectors": model.vectors,
+        "forget": lambda: copy(model).forget(uids[0]),
+        "save": partial(model.save, path),
+        "load": partial(mf.load, path),
+    }
+    times = _predicting(model, fold) | {k: best_time(call).seconds for k, call in once.items()}
+    for name, call in repeated.items():
+        times[name] = best_time(lambda call=call: list(starmap(call, pairs)), SOME).seconds
+    return times | {"fold_in": time_fold_in(model, iids[:50])}
 
 
 def _stock(fold: Fold, path: Path) -> dict[str, float]:
@@ -101,13 +121,17 @@ def commands(data: Path) -> None:
     header("command, with start-up", BOOKS, LARGE)
     with TemporaryDirectory() as folder:
         for command in (
-            "--version",
+            "--help",
             "compare FILE",
             "tune FILE",
             "fit FILE -o model",
             "recommend model 1",
             "recommend model --csv",
+            "recommend model --from 1 2",
+            "similar model 1",
             "explain model 1 1",
+            "predict model FILE --csv",
+            "fit FILE --start-from model -o model",
         ):
             times = []
             for name in BOOKS, LARGE:

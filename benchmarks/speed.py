@@ -18,6 +18,7 @@ from . import peers
 from .harness import (
     BOOKS,
     HALF,
+    HISTORY,
     LARGE,
     SMALL,
     THREADS,
@@ -33,6 +34,7 @@ from .harness import (
 
 # users, items, ratings
 _GENERATED = {"dense": (1000, 600, 422_000), "sparse": (200_000, 30_000, 1_500_000)}
+_EVENTS = HISTORY, "Gowalla"  # which have no ratings to predict
 
 
 def _versus(call: str, data: str, ours: float, peer: str, theirs: float, target: float) -> None:
@@ -51,10 +53,8 @@ def _each(call: Callable, arguments: list) -> float:
 def _descent(label: str, fold: Fold) -> None:
     stock = peers.stock(mf.SVD(), fold).seconds if label in ("dense", LARGE) else 0
     for n_threads, targets in (1, (3.5, 20)), (THREADS, (4, 36)):
-        model, call = (
-            mf.SVD(random_state=0, n_threads=n_threads),
-            f"`SVD.fit`, {n_threads} thread(s)",
-        )
+        model = mf.SVD(random_state=0, n_threads=n_threads)
+        call = f"`SVD.fit`, {n_threads} thread(s)"
         ours = _fit(model, fold)
         _versus(call, label, ours, "LIBMF", peers.libmf(model, fold).seconds, targets[0])
         if stock:
@@ -72,6 +72,8 @@ def _least_squares(label: str, fold: Fold) -> None:
         ("`ALS1.fit`, 256 factors", mf.ALS1(256, 4), 2.5),
     ]:
         model.n_threads, ranks = THREADS, model.task == "lists"
+        if not ranks and label in _EVENTS:
+            continue
         if ranks:  # as for the peer, the penalty is given and nothing is chosen in a trial
             model.reg_row = peers.ials_penalty(ones)
         peer = peers.irspack(model, ones) if ranks else peers.cmfrec(model, fold)
@@ -113,10 +115,8 @@ def _single_calls(label: str, fold: Fold) -> None:
             ("`save`", "`load`"), (model.save, mf.load), times, strict=True
         ):
             _versus(call, label, best_time(partial(ours, ours_at)).seconds, "implicit", theirs, 1)
-    iids, new = (
-        fold.table.item_ids.raw[:50],
-        type(matrix)(np.arange(matrix.shape[1]) < 50, dtype="f4"),
-    )
+    iids = fold.table.item_ids.raw[:50]
+    new = type(matrix)(np.arange(matrix.shape[1]) < 50, dtype="f4")
     ours = _each(lambda: model.fold_in(f"new {len(model.fitted.scorer.pu)}", iids), [()] * 200)
     theirs = _each(lambda: peer.partial_fit_users([len(peer.user_factors)], new), [()] * 200)
     _versus("`fold_in`", label, ours, "implicit", theirs, 1)
@@ -139,14 +139,14 @@ def _start_up() -> None:
 
 
 def every_target(data: Path) -> None:
-    sets = {name: Fold.first(data / name) for name in (LARGE, SMALL, BOOKS, HALF)}
+    sets = {name: Fold.first(data / name) for name in (LARGE, SMALL, BOOKS, HALF, HISTORY)}
     sets |= {label: Fold.generated(*shape) for label, shape in _GENERATED.items()}
     sets["Gowalla"] = Fold(*gowalla(data))
     header("call", "data", "ours", "peer", "its time", "ratio", "target")
     with avx2():
         for section, labels in [
             (_descent, (LARGE, SMALL, BOOKS, *_GENERATED)),
-            (_least_squares, (LARGE, SMALL, BOOKS, *_GENERATED)),
+            (_least_squares, (LARGE, SMALL, BOOKS, *_GENERATED, *_EVENTS)),
             (_threads, (HALF, SMALL, "sparse")),
             (_single_calls, (SMALL, "Gowalla")),
         ]:

@@ -68,9 +68,9 @@ def _table_cell(cell: Any) -> str:
 
 def _texts(column: Sequence, of_cell: Callable, of_float: Callable = repr) -> Iterator[str]:
     """Millions of rows repeat their ids and titles, so each of those is written only once."""
-    if set(map(type, column)) == {float} and math.isfinite(sum(column)):
+    if (kinds := set(map(type, column))) == {float} and math.isfinite(sum(column)):
         return map(of_float, column)
-    return map(lru_cache(None, typed=True)(of_cell), column)
+    return map(lru_cache(None, typed=len(kinds) > 1)(of_cell), column)
 
 
 def columns_of(header: Sequence[str], rows: Sequence[Sequence]) -> dict[str, Sequence]:

@@ -11,6 +11,9 @@ cdef class HalfSweep:
     cdef const real[::1] row_weights, column_weights
     cdef const real[:, ::1] fixed, base, shifts
     cdef real[:, ::1] solved
+    cdef Scratch memory
+    cdef const vec** base_rows
+    cdef vec* base_diagonals
     cdef size dim, width
     cdef bint implicit
     cdef real alpha, c0, p0, p1
@@ -27,6 +30,8 @@ cdef class HalfSweep:
         self.implicit = problems.confidence is not None
         if self.implicit:
             self.alpha, self.c0, self.p0, self.p1 = problems.confidence
+        if self.base is not None:
+            self.index_base()
 
     cdef Row new_row(self, Scratch scratch, size start, size stop):
         """A Row with room for the longest of the range."""
@@ -42,20 +47,19 @@ cdef class HalfSweep:
         row.targets, row.dots = row.weights + room, row.weights + 2 * room
         row.ridge = <vec*>scratch.take(2 * self.width, sizeof(vec))
         row.shift = row.ridge + self.width
-        row.base, row.base_scale = NULL, 1
-        if self.base is not None:
-            self.load_base(&row, scratch)
+        row.base, row.base_diagonals, row.base_scale = self.base_rows, self.base_diagonals, 1
         return row
 
-    cdef int load_base(self, Row* row, Scratch scratch) except -1:
+    cdef int index_base(self) except -1:
         cdef size r, d, lane, count = self.base.shape[0]
         cdef vec* block
-        row.base = <const vec**>scratch.take(count + 4, sizeof(void*))  # dots come in fours
-        row.base_diagonals = <vec*>scratch.take(self.width * DIAGONALS, sizeof(vec))
+        self.memory = Scratch()
+        self.base_rows = <const vec**>self.memory.take(count + 4, sizeof(void*))  # dots go in fours
+        self.base_diagonals = <vec*>self.memory.take(self.width * DIAGONALS, sizeof(vec))
         for r in range(count + 4):
-            row.base[r] = <const vec*>&self.base[min(r, count - 1), 0]
+            self.base_rows[r] = <const vec*>&self.base[min(r, count - 1), 0]
         for r in range(count):
-            block, lane = row.base_diagonals + r // LANES * DIAGONALS, r % LANES
+            block, lane = self.base_diagonals + r // LANES * DIAGONALS, r % LANES
             for d in range(DIAGONALS):
                 (<real*>(block + d))[lane] = self.base[r, r - lane + (lane + d) % LANES]
         return 0
@@ -108,17 +112,21 @@ cdef class HalfSweep:
     def improve(self, size start, size stop, bint by_coordinate):
         """Moves each row towards its solution, by conjugate gradient or coordinate descent."""
         cdef Scratch scratch = Scratch()
-        cdef Row row = self.new_row(scratch, start, stop)
-        cdef vec* work = <vec*>scratch.take(3 * self.width, sizeof(vec))
-        cdef size r
+        cdef Row rows[TILE]
+        cdef vec* work = <vec*>scratch.take(3 * TILE * self.width, sizeof(vec))
+        cdef size j, r, count, together = 1 if by_coordinate or self.base is None else TILE
+        for j in range(together):
+            rows[j] = self.new_row(scratch, start, stop)
         cdef unsigned mode = flush_denormals()
         with nogil:
-            for r in range(start, stop):
-                self.load(&row, r)
+            for r from start <= r < stop by together:
+                count = min(together, stop - r)
+                for j in range(count):
+                    self.load(rows + j, r + j)
                 if by_coordinate:
-                    coordinate_descent(&row, <vec*>&self.solved[r, 0])
+                    coordinate_descent(rows, <vec*>&self.solved[r, 0])
                 else:
-                    conjugate_gradient(&row, <vec*>&self.solved[r, 0], work)
+                    conjugate_gradient(rows, count, <vec*>&self.solved[r, 0], work)
         restore_denormals(mode)
 
     def solve(self, size start, size stop, Noise noise=None, real stride=1):

@@ -36,7 +36,7 @@ cdef void add_pull(const Row* row, const vec* x, bint with_targets, vec* out) no
         set_dots(row.neighbours + first, count, x, row.used, row.far and with_targets, shares)
         for k in range(count):
             shares[k] = sign * row.targets[first + k] - row.weights[first + k] * shares[k]
-        add_combination(out, Combination(1, shares, row.neighbours + first, count, False), row.used)
+        add_combination(out, shares, row.neighbours + first, count, row.used)
         first += count
 
 
@@ -49,15 +49,25 @@ cdef real curvature_along(const Row* row, const vec* x) noexcept nogil:
     return dot_reals(row.weights, row.dots, row.count)
 
 
-cdef inline void set_prior_pull(const Row* row, const vec* x, vec* out, size width) noexcept nogil:
-    """out = -(base_scale * base + diag(ridge)) x."""
-    cdef size v
-    for v in range(width):
-        out[v] = -row.ridge[v] * x[v]
-    if row.base != NULL:
-        add_combination(
-            out, Combination(-row.base_scale, <const real*>x, row.base, row.dim, True), width
-        )
+cdef void add_base_products(const Row* row, const vec* x, vec* out) noexcept nogil:
+    cdef Product p = Product(out, <const real*>x, row.base[0], row.width, 1, row.width, row.dim, 1)
+    add_tiles(&p, row.width * LANES, row.used)
+
+
+cdef inline void set_prior_pulls(
+    const Row* rows, size count, const vec* x, vec* out, size used
+) noexcept nogil:
+    """out = -(base_scale * base + diag(ridge)) x, for up to TILE rows, which read the base once."""
+    cdef size j, v, width = rows.width
+    cdef const vec* ridge
+    cdef real scale
+    clear(out, count * width)
+    if rows.base != NULL:
+        add_base_products(rows, x, out)
+    for j in range(count):
+        scale, ridge = -rows[j].base_scale, rows[j].ridge
+        for v in range(used):
+            out[j * width + v] = scale * out[j * width + v] - ridge[v] * x[j * width + v]
 
 
 cdef inline void charge_dots(const Row* row) noexcept nogil:
@@ -115,9 +125,7 @@ cdef void build_system(const Row* row, vec* matrix, vec* rhs, vec* block) noexce
             if row.has_negative:
                 for v in range(width):
                     block[k * width + v] = y[v]
-        add_combination(
-            rhs, Combination(1, row.targets + first, row.neighbours + first, depth, False), row.used
-        )
+        add_combination(rhs, row.targets + first, row.neighbours + first, depth, row.used)
         add_gram(matrix, block, weighted, depth, row.dim, width)
 
 

@@ -43,40 +43,32 @@ cdef void set_dots(
         dots_sized(rows, count, 0, x, width, far, out)
 
 
-cdef struct Combination:
-    # scale * the sum over k < count of shares[k] * row k
-    real scale
-    const real* shares
-    const vec** rows
-    size count
-    bint evenly  # spaced rows, whose addresses need not be loaded
-
-
-cdef inline void add_strip(vec* out, Combination c, size first, size length) noexcept nogil:
-    """Adds `length` of its vectors. Short strips split their sums, to have several under way."""
+cdef inline void add_strip(
+    vec* out, const real* shares, const vec** rows, size count, size first, size length
+) noexcept nogil:
+    """Adds `length` of the vectors. Short strips split their sums, to have several under way."""
     cdef vec sums[8]
     cdef size k, v, part, parts = min(8 // length, 4)
-    cdef const vec* row = c.rows[0] + first
-    cdef size step = c.rows[1] - c.rows[0] if c.evenly else 0
     clear(sums, 8)
-    for k from 0 <= k < c.count by parts:
+    for k from 0 <= k < count by parts:
         for part in range(parts):
-            row = row if c.evenly else c.rows[k + part] + first
-            add_scaled(sums + part * length, c.shares[k + part], row, length)
-            row += step
+            add_scaled(sums + part * length, shares[k + part], rows[k + part] + first, length)
     for v in range(length):
         for part in range(1, parts):
             sums[v] += sums[part * length + v]
-        out[first + v] += c.scale * sums[v]
+        out[first + v] += sums[v]
 
 
-cdef inline void add_combination(vec* out, Combination c, size width) noexcept nogil:
+cdef inline void add_combination(
+    vec* out, const real* shares, const vec** rows, size count, size width
+) noexcept nogil:
+    """out += the sum of shares[k] * row k."""
     cdef size first
     for first in range(0, width - 7, 8):
-        add_strip(out, c, first, 8)
+        add_strip(out, shares, rows, count, first, 8)
     if width & 4:
-        add_strip(out, c, width & -8, 4)
+        add_strip(out, shares, rows, count, width & -8, 4)
     if width & 2:
-        add_strip(out, c, width & -4, 2)
+        add_strip(out, shares, rows, count, width & -4, 2)
     if width & 1:
-        add_strip(out, c, width & -2, 1)
+        add_strip(out, shares, rows, count, width & -2, 1)

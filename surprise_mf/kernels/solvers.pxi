@@ -8,48 +8,66 @@ cdef inline real rounding() noexcept nogil:
     return 1.2e-7 if sizeof(real) == 4 else 2.3e-16
 
 
-cdef inline void take_steps(const Row* row, vec* x, vec* work, size width) noexcept nogil:
-    """Moves x by CG_STEPS steps. `work` holds three rows."""
-    cdef size v, step
+cdef inline real conjugate_step(
+    const Row* row, vec* x, vec* work, real norm, bint is_last, size used
+) noexcept nogil:
+    """Steps along the direction, whose prior pull is ready. Returns the residual's new norm."""
     cdef vec* residual = work
-    cdef vec* direction = work + width
-    cdef vec* pull = work + 2 * width
-    cdef real norm, new_norm, first_norm, curvature
-    set_prior_pull(row, x, residual, width)
-    add_scaled(residual, 1, row.shift, width)
-    add_pull(row, x, True, residual)
-    memcpy(direction, residual, width * sizeof(vec))
-    norm = first_norm = dot_vectors(residual, residual, width)
-    for step in range(1, CG_STEPS + 1):
-        set_prior_pull(row, direction, pull, width)
-        curvature = 0
-        if step < CG_STEPS:
-            add_pull(row, direction, False, pull)
-        else:  # no later step needs the residual, which saves half of the work
-            curvature = curvature_along(row, direction)
-        curvature -= dot_vectors(direction, pull, width)
-        if curvature <= 0:
-            return
-        add_scaled(x, norm / curvature, direction, width)
-        if step == CG_STEPS:
-            return
-        add_scaled(residual, norm / curvature, pull, width)
-        new_norm = dot_vectors(residual, residual, width)
-        # What is left is rounding error, which a singular system would amplify.
-        if new_norm <= 1000 * rounding() * rounding() * first_norm:
-            return
-        for v in range(width):
-            direction[v] = residual[v] + (new_norm / norm) * direction[v]
-        norm = new_norm
-
-
-cdef void conjugate_gradient(const Row* row, vec* x, vec* work) noexcept nogil:
-    if row.used == 4:
-        take_steps(row, x, work, 4)
-    elif row.used == 8:
-        take_steps(row, x, work, 8)
+    cdef vec* direction = work + TILE * row.width
+    cdef vec* pull = work + 2 * TILE * row.width
+    cdef real new_norm, curvature = 0
+    cdef size v
+    if is_last:  # no later step needs the residual, which saves half of the work
+        curvature = curvature_along(row, direction)
     else:
-        take_steps(row, x, work, row.used)
+        add_pull(row, direction, False, pull)
+    curvature -= dot_vectors(direction, pull, used)
+    if curvature <= 0:
+        return 0
+    add_scaled(x, norm / curvature, direction, used)
+    if is_last:
+        return 0
+    add_scaled(residual, norm / curvature, pull, used)
+    new_norm = dot_vectors(residual, residual, used)
+    for v in range(used):
+        direction[v] = residual[v] + (new_norm / norm) * direction[v]
+    return new_norm
+
+
+cdef inline void conjugate_steps(
+    const Row* rows, size count, vec* x, vec* work, size used
+) noexcept nogil:
+    cdef size j, step, width = rows.width, each = TILE * width
+    cdef real norms[TILE]
+    cdef real floors[TILE]
+    cdef vec* residual
+    memcpy(work + each, x, count * width * sizeof(vec))  # where a whole tile can be read
+    set_prior_pulls(rows, count, work + each, work, used)
+    for j in range(count):
+        residual = work + j * width
+        add_scaled(residual, 1, rows[j].shift, used)
+        add_pull(rows + j, x + j * width, True, residual)
+        memcpy(residual + each, residual, used * sizeof(vec))
+        norms[j] = dot_vectors(residual, residual, used)
+        # Below this there is only rounding error, which a singular system would amplify.
+        floors[j] = 1000 * rounding() * rounding() * norms[j]
+    for step in range(1, CG_STEPS + 1):
+        set_prior_pulls(rows, count, work + each, work + 2 * each, used)
+        for j in range(count):
+            if step == 1 or norms[j] > floors[j]:
+                norms[j] = conjugate_step(
+                    rows + j, x + j * width, work + j * width, norms[j], step == CG_STEPS, used
+                )
+
+
+cdef void conjugate_gradient(const Row* rows, size count, vec* x, vec* work) noexcept nogil:
+    """Moves up to TILE rows of x by CG_STEPS steps. `work` holds three times TILE rows."""
+    if rows.used == 4:
+        conjugate_steps(rows, count, x, work, 4)
+    elif rows.used == 8:
+        conjugate_steps(rows, count, x, work, 8)
+    else:
+        conjugate_steps(rows, count, x, work, rows.used)
 
 
 cdef inline vec sum_diagonals(const Row* row, size v, vec* out) noexcept nogil:

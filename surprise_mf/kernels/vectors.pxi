@@ -129,11 +129,11 @@ cdef struct Product:
 
 
 cdef inline void add_tile(
-    const Product* p, size row, size rows, size first, size count
+    const Product* p, size across, size row, size rows, size first, size count
 ) noexcept nogil:
     """Some rows of some vectors: few enough to be summed in registers."""
     cdef vec sums[TILE][3]
-    cdef const real* left = p.left + row
+    cdef const real* left = p.left + row * across
     cdef const vec* right = p.right + first
     cdef size r, v
     for r in range(rows):
@@ -142,28 +142,35 @@ cdef inline void add_tile(
     for _ in range(p.depth):
         for r in range(rows):
             for v in range(count):
-                sums[r][v] += left[r] * right[v]
+                sums[r][v] += left[r * across] * right[v]
         left, right = left + p.left_step, right + p.right_step
     for r in range(rows):
         for v in range(count):
             p.out[(row + r) * p.out_step + first + v] += p.scale * sums[r][v]
 
 
-cdef void add_product(Product p, size width) noexcept nogil:
-    """The one matrix product of all kernels: TILE rows of `width` vectors."""
+cdef inline void add_tiles(const Product* p, size across, size width) noexcept nogil:
+    """The one matrix product of all kernels: TILE rows of `width` vectors.
+
+    left[k][r] and left[k][r + 1] are `across` numbers apart.
+    """
     cdef size rows = TILE if sizeof(vec) == 64 else TILE // 2  # AVX-512 has twice the registers
     cdef size part, count, first = 0
     while first < width:
         count = 2 if width - first == 4 else min(<size>3, width - first)
         if count == 1:
-            add_tile(&p, 0, TILE, first, 1)
+            add_tile(p, across, 0, TILE, first, 1)
         else:
             for part in range(TILE // rows):
                 if count == 2:
-                    add_tile(&p, part * rows, rows, first, 2)
+                    add_tile(p, across, part * rows, rows, first, 2)
                 else:
-                    add_tile(&p, part * rows, rows, first, 3)
+                    add_tile(p, across, part * rows, rows, first, 3)
         first += count
+
+
+cdef void add_product(Product p, size width) noexcept nogil:
+    add_tiles(&p, 1, width)
 
 
 def row_dots(const real[:, ::1] a not None, const real[:, ::1] b not None):
