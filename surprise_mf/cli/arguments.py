@@ -119,7 +119,10 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "yearfirst": _SWITCH | {"help": "whether 24-01-31 is in 2024"},
     "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, days or excel"},
 }
-PAIR_OPTIONS = "user", "item", "layout", "sep", "header", "skip_lines", "encoding"
+PAIR_OPTIONS = (
+    *("user", "item", "layout", "sep", "header", "skip_lines", "encoding"),
+    *("timestamp", "dayfirst", "yearfirst", "time_unit"),
+)
 
 
 def _add_training(verb: argparse.ArgumentParser) -> None:

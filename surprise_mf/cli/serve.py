@@ -74,14 +74,17 @@ def predict(arguments: Namespace) -> None:
     """Prints an estimate for each pair in a file, in the file's order."""
     model = load(arguments.model)
     options = {name: getattr(arguments, name) for name in PAIR_OPTIONS}
-    data = load_ratings(arguments.file, rating=False, timestamp=False, **options)
+    if arguments.at is not None or not model.fitted.scorer.timed:
+        options["timestamp"] = False
+    data = load_ratings(arguments.file, rating=False, **options)
     say(
         f"Read {arguments.file}: {data.columns.replace('; every rating is 1', '')}",
         arguments.format,
     )
     table = data.first_table()
     users, items = table.user_ids.take(table.users), table.item_ids.take(table.items)
-    estimates = model.predict_many(users, items, timestamp=arguments.at).tolist()
+    times = arguments.at if table.times is None else table.times.astype(float)
+    estimates = model.predict_many(users, items, timestamp=times).tolist()
     _print_columns({"user": users, "item": items, "estimate": estimates}, {}, arguments)
 
 

@@ -1,11 +1,12 @@
 """Single times, which are kept as Unix seconds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timezone
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..parameters import is_integer, is_number
 from .dates import LATEST, Ambiguous, TimeParser
@@ -31,6 +32,8 @@ def to_seconds(timestamp: Any) -> float:
         return np.nan
     if type(timestamp) is float and abs(timestamp) <= LATEST:
         return timestamp
+    if type(timestamp) is int and 21001231 < timestamp <= LATEST:  # so no date like 20240131
+        return float(timestamp)
     value = timestamp
     if isinstance(value, str) or (is_integer(value) and 19000101 <= value <= 21001231):
         value = _parse_one(str(value))
@@ -44,6 +47,18 @@ def to_seconds(timestamp: Any) -> float:
     if not is_number(value) or abs(value) > LATEST:
         raise ValueError(f"timestamp must be Unix seconds or a date, not {timestamp!r}.")
     return float(value)
+
+
+def seconds_for_pairs(timestamp: Any, count: int) -> NDArray:
+    """A time for each of so many pairs, given one for all or one for each. NaN is no time."""
+    if isinstance(timestamp, str | bytes) or not isinstance(timestamp, Iterable):
+        return np.broadcast_to(to_seconds(timestamp), count)
+    is_numeric = getattr(getattr(timestamp, "dtype", None), "kind", "") in ("f", "i", "u")
+    each = np.asarray(timestamp).tolist() if is_numeric else timestamp
+    times = np.array([to_seconds(None if time != time else time) for time in each], float)
+    if len(times) != count:
+        raise ValueError(f"There are {count:,} pairs but {len(times):,} timestamps.")
+    return times
 
 
 def date_reader(raw_ratings: list) -> Callable[[Any], float]:

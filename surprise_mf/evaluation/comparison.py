@@ -105,6 +105,8 @@ def _lead(measure: str, means: dict[str, float], influences: dict[str, dict]) ->
     gaps = _totals(np.append(units, others), np.append(a, -b))[1]
     if len(gaps) < 2:
         return Lead(best, second, None)
+    if np.isclose(means[best], means[second], rtol=1e-5, atol=0):
+        return Lead(best, second, 1.0)  # rounding can favour one side for every user
     distance = abs(means[best] - means[second]) / (_standard_error(gaps) + 1e-12)
     return Lead(best, second, float(2 * stdtr(len(gaps) - 1, -distance)))
 

@@ -16,7 +16,7 @@ from ..data.dataset import as_testset
 from ..data.described import Described
 from ..data.ids import UNKNOWN, id_list
 from ..data.table import Table
-from ..data.times import to_seconds
+from ..data.times import seconds_for_pairs, to_seconds
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS, ArrayTrainset
 from ..kernels.threads import Team
 from ..parameters import Check, Implied, Inherited, implied, integer
@@ -295,13 +295,16 @@ class Model(FittedState, AlgoBase):
     ) -> NDArray:
         """The estimate that `predict` gives for each pair of users[k] and items[k], as an array.
 
-        It is quickest on NumPy arrays or pandas columns of integer ids.
+        `timestamp` is one time for all pairs, or a time for each. The call is quickest on NumPy
+        arrays or pandas columns of integer ids.
         """
         if self.has_own_code:
-            pairs = zip(id_list("users", users), id_list("items", items), strict=True)
+            uids, iids = id_list("users", users), id_list("items", items)
+            times = seconds_for_pairs(timestamp, len(uids)).tolist()
             # A subclass's own predict may have Surprise's signature, which has no timestamp.
-            options = {"clip": clip} | ({} if timestamp is None else {"timestamp": timestamp})
-            return np.array([self.predict(*pair, **options).est for pair in pairs], float)
+            options = ({} if time != time else {"timestamp": time} for time in times)
+            rows = zip(uids, iids, options, strict=True)
+            return np.array([self.predict(u, i, clip=clip, **at).est for u, i, at in rows], float)
         return predicting.many(self.fitted, users, items, clip, timestamp, self.n_threads)
 
     # Serving

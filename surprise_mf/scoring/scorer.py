@@ -264,7 +264,7 @@ class Scorer:
 
 def as_seconds(times: NDArray | None) -> NDArray | None:
     """Times in the type that the kernels take."""
-    return None if times is None else times.astype(float, copy=False)
+    return None if times is None else np.ascontiguousarray(times, float)
 
 
 def one_row(values: NDArray) -> tuple[NDArray, NDArray, NDArray]:

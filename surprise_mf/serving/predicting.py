@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from surprise import Prediction
 
 from ..data.ids import id_column_of
-from ..data.times import to_seconds
+from ..data.times import seconds_for_pairs
 from ..data.trainset import USERS
 from ..kernels import objects
 from ..kernels.threads import Team
@@ -71,8 +71,9 @@ def many(
     fitted: Fitted, uids: Any, iids: Any, clip: bool, timestamp: Any, n_threads: int | None
 ) -> NDArray:
     """The estimate for each pair of a user and an item in the same place."""
-    columns, time = _columns(uids, iids), to_seconds(timestamp)
+    columns = _columns(uids, iids)
     result = np.empty(len(columns[USERS]))
+    all_times = seconds_for_pairs(timestamp, len(result))
     # Links read each user's history once for each chunk, so they gain from larger chunks.
     step = _CHUNK * (32 if fitted.scorer.links else 1)
 
@@ -81,7 +82,7 @@ def many(
             ids.find_all(c[start : start + step])
             for ids, c in zip(fitted.data.ids, columns, strict=True)
         )
-        times = None if time != time else np.full(len(users), time)
+        times = all_times[start : start + step] if fitted.scorer.timed else None
         result[start : start + step] = _estimates(fitted, users, items, times, clip, False)[0]
 
     with Team(n_threads) as team:
@@ -95,8 +96,8 @@ def probabilities(fitted: Fitted, uids: Any, iids: Any, timestamp: Any) -> "pd.D
 
     if not isinstance(scorer := fitted.scorer, OrdinalScorer):
         raise ValueError("This model took its ratings as measurements. Fit it with ordinal=True.")
-    columns, time = _columns(uids, iids), to_seconds(timestamp)
+    columns = _columns(uids, iids)
     users, items = (ids.find_all(c) for ids, c in zip(fitted.data.ids, columns, strict=True))
-    scores = fitted.scores(users, items, np.full(len(users), time))
+    scores = fitted.scores(users, items, seconds_for_pairs(timestamp, len(users)))
     levels = [float(f"{level:.7g}") for level in scorer.levels]  # as they were before float32
     return pd.DataFrame(scorer.probabilities(users, items, scores), columns=levels)

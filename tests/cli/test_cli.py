@@ -253,3 +253,14 @@ def test_records_are_what_json_would_write(capsys):
         print_records(given)
         rows = [dict(zip(given, row, strict=True)) for row in zip(*given.values(), strict=True)]
         assert capsys.readouterr().out == json.dumps(rows, ensure_ascii=False) + "\n"
+
+
+def test_predict_uses_each_rows_time(run):
+    run("fit r.csv -m timesvd++ --set n_epochs=3 -o m")
+    model, rows = load("m"), load_ratings("r.csv").raw_ratings
+    for option, when in ("", "own"), ("--timestamp none", None), ("--at 2021-03-04", "2021-03-04"):
+        found = json.loads(run(f"predict m r.csv --json {option}"))
+        assert [row["estimate"] for row in found] == [
+            model.predict(u, i, timestamp=time if when == "own" else when).est
+            for u, i, _, time in rows
+        ]

@@ -243,3 +243,17 @@ def test_the_rmse_interval_matches_a_bootstrap_over_users():
     assert found.results[0]["rmse_high"] - found.results[0]["rmse"] == pytest.approx(
         1.96 * spread, 0.1
     )
+
+
+@pytest.mark.parametrize(("step", "is_clear"), [(1e-6, False), (0.05, True)])
+def test_rounding_error_is_no_lead(step, is_clear):
+    class Oracle(surprise.AlgoBase):
+        def __init__(self, error):
+            self.error = error
+
+        def predict(self, uid, iid, r_ui, **options):
+            return surprise.Prediction(uid, iid, r_ui, r_ui + self.error, {})
+
+    models = {"near": Oracle(0.3), "far": Oracle(0.3 + step)}
+    lead = compare(models, make_ratings(100, 80, 2000), ["rmse"], 2).leads["rmse"]
+    assert (lead.best, lead.next, lead.is_clear) == ("near", "far", is_clear)

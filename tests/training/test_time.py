@@ -12,7 +12,7 @@ from helpers import estimates, quick, rmse, stock_dataset
 from numpy.testing import assert_allclose, assert_array_equal
 from surprise import model_selection as selection
 
-from surprise_mf import TimeSplit, TimeSVDpp, load_ratings, make_ratings
+from surprise_mf import BayesianSVD, TimeSplit, TimeSVDpp, load_ratings, make_ratings
 
 TERMS = "bin", "drift", "day", "factor_drift", "day_factors"
 DAY = 86400
@@ -216,3 +216,19 @@ def test_days_before_1970_keep_their_own_terms():
     model = quick(TimeSVDpp, time_terms=["day"], lr_day=0.1).fit(trainset)
     for u, i, rating, time in rows:
         assert model.predict(u, i, timestamp=time).est == pytest.approx(rating, abs=0.2)
+
+
+@pytest.mark.parametrize("kind", [TimeSVDpp, BayesianSVD])
+def test_predict_many_takes_a_time_for_each_pair(split, kind):
+    model, rows = quick(kind).fit(split[0]), split[0].build_testset()[:50]
+    users, items, ratings = zip(*rows, strict=True)
+    seconds, wanted = [int(rating.timestamp) for rating in ratings], estimates(model, rows)
+    dates = pd.to_datetime(seconds, unit="s")
+    for times in seconds, np.array(seconds), pd.Series(dates), dates.to_numpy(), dates.astype(str):
+        assert_array_equal(model.predict_many(users, items, timestamp=times), wanted)
+    untimed = model.predict_many(users, items)
+    assert (untimed != wanted).any()
+    for none in None, np.nan, pd.NaT:
+        assert_array_equal(model.predict_many(users, items, timestamp=[none] * 50), untimed)
+    with pytest.raises(ValueError, match="50 pairs but 49 timestamps"):
+        model.predict_many(users, items, timestamp=seconds[1:])
