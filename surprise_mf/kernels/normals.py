@@ -26,7 +26,7 @@ def normals(seed: tuple[int, ...], shape: tuple[int, int]) -> NDArray:
 
 
 def standard_normals(rng: np.random.RandomState, count: int) -> NDArray:
-    """rng.standard_normal(count) in half the time. It leaves the generator in the same state."""
+    """rng.standard_normal(count), but sooner. It leaves the generator in the same state."""
     result, state = np.empty(count), rng.get_state(legacy=False)
     done = min(count, state["has_gauss"])  # the spare half of an earlier pair
     result[:done] = rng.standard_normal(done)

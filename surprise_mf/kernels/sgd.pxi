@@ -2,7 +2,7 @@
 #
 # A user's ratings form a chain: dot, error, update, dot. Waiting on it costs more than the
 # arithmetic on narrow rows, so two passes below have several ratings under way at once. Wide rows
-# are bound by the arithmetic, of which the third pass does the least.
+# are bound by loads and stores, of which the third pass makes the fewest.
 
 cdef enum:
     STREAMS = 8
