@@ -30,8 +30,8 @@ def extension(name, source, flags=()):
     return Extension(
         f"surprise_mf.kernels.{name}",
         [source.as_posix()],
-        include_dirs=[KERNELS.as_posix()],
-        depends=[(KERNELS / "simd.h").as_posix()],
+        include_dirs=[(KERNELS / "simd").as_posix()],
+        depends=[(KERNELS / "simd/simd.h").as_posix()],
         extra_compile_args=[*FLAGS, *flags],
     )
 
@@ -46,7 +46,10 @@ def variant(instruction_set, dtype, c_type):
     return extension(source.stem, source, [f"-DREAL={c_type}", *INSTRUCTION_SETS[instruction_set]])
 
 
-extensions = [extension(source.stem, source) for source in sorted(KERNELS.glob("*.pyx"))]
+extensions = [
+    extension(".".join(source.relative_to(KERNELS).with_suffix("").parts), source)
+    for source in sorted(KERNELS.rglob("*.pyx"))
+]
 for instruction_set in INSTRUCTION_SETS:
     extensions.append(variant(instruction_set, "float32", "float"))
     extensions.append(variant(instruction_set, "float64", "double"))

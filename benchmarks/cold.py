@@ -12,7 +12,7 @@ from surprise.model_selection import PredefinedKFold
 
 import surprise_mf as mf
 from surprise_mf.data.dataset import ArrayDataset
-from surprise_mf.data.described import Described
+from surprise_mf.data.side_features import SideFeatures
 
 from . import peers
 from .harness import BOOKS, LARGE, SMALL, THREADS, Fold, best_time, folds, header, rmse, row
@@ -74,7 +74,7 @@ class _Cold:
     def __init__(self, data: Any, frames: dict) -> None:
         self.fold = Fold(*next(mf.ColdSplit(n_splits=1, random_state=0).split(data)))
         self.frames, table = frames, self.fold.table
-        described = Described.of("items", frames["item_features"], table.item_ids)
+        described = SideFeatures.of("items", frames["item_features"], table.item_ids)
         self.groups, rows = described.encoding.groups[1:], described.rows
         shape = len(described.ids), len(self.groups) + 1
         self.features = scipy.sparse.csr_matrix(rows[::-1], shape)[:, 1:]

@@ -18,10 +18,10 @@ from .. import (
     load_ratings,
     make_ratings,
 )
+from ..checks import integer
 from ..data.trainset import SIDE_NAMES, USERS
 from ..evaluation.validation import ERROR_MEASURES
 from ..models.registry import MODELS
-from ..parameters import integer
 from .arguments import LOAD_OPTIONS
 from .output import say
 

@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from .. import load, load_ratings
+from ..checks import integer
 from ..data.ids import UNKNOWN
 from ..data.trainset import ITEMS
 from ..models.base import Model
-from ..parameters import integer
 from .arguments import PAIR_OPTIONS
 from .output import columns_of, print_csv, print_json, print_records, print_table, say, write
 

@@ -5,8 +5,8 @@ from argparse import Namespace
 from dataclasses import replace
 
 from .. import load, tune
+from ..checks import integer, optional
 from ..evaluation.validation import ERROR_MEASURES
-from ..parameters import integer, optional
 from .common import (
     build_models,
     chosen_model,

@@ -79,7 +79,7 @@ def _part(text: str) -> tuple[float, bool, bool]:
 
 
 class TimeParser:
-    """Turns times into Unix seconds, with NaN for one that is no time.
+    """TaskQueue times into Unix seconds, with NaN for one that is no time.
 
     The unit and the order of day and month that it learns from one column hold for the next.
     """

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import sorting
+from ..kernels.convert import sorting
 from .dates import LATEST, SECONDS_PER_DAY
 from .trainset import ArrayTrainset
 

@@ -1,4 +1,4 @@
-"""Turns a table that describes users or items into sparse rows of numbers."""
+"""TaskQueue a table that describes users or items into sparse rows of numbers."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parameters import is_number
+from ..checks import is_number
 from .dates import Ambiguous, TimeParser
 from .pairs import distinct_keys
 from .rows import Rows, sort_by_key

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise.utils import get_rng
 
-from ..limits import MAX_FACTORS, MAX_RATINGS, require_memory
-from ..parameters import integer, number
+from ..checks import MAX_FACTORS, MAX_RATINGS, integer, number, require_memory
 from .dataset import ArrayDataset
 from .ids import Ids
 from .table import Table

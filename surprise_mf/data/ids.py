@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import objects
-from ..parameters import is_number
+from ..checks import is_number
+from ..kernels.convert import objects
 
 UNKNOWN = -1
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..kernels import sorting
-from ..kernels.threads import Team, even_spans
+from ..kernels.convert import sorting
+from ..kernels.threads import ThreadPool, even_spans
 
 
 class Rows(NamedTuple):
@@ -107,12 +107,12 @@ def spans_of(firsts: NDArray, counts: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def sort_by_key(
-    keys: NDArray, n_keys: int, *columns: NDArray, team: Team | None = None
+    keys: NDArray, n_keys: int, *columns: NDArray, pool: ThreadPool | None = None
 ) -> list[NDArray]:
     """The starts of each key's run, then the columns in stable order of key."""
     starts = sorting.count_keys(keys, n_keys)
     if (keys[1:] >= keys[:-1]).all():
         return [starts, *columns]
     tasks = [(keys, starts, column, np.empty_like(column)) for column in columns]
-    (team or Team(1)).map(sorting.sort_by_key, tasks)
+    (pool or ThreadPool(1)).map(sorting.sort_by_key, tasks)
     return [starts, *(task[-1] for task in tasks)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..kernels import objects, sorting
-from ..kernels.threads import Team
+from ..kernels.convert import objects, sorting
+from ..kernels.threads import ThreadPool
 from .ids import Ids
 from .rows import Rows, sort_by_key
 from .times import date_reader
@@ -60,9 +60,9 @@ class Table:
             self.user_ids.raw, self.item_ids.raw, self.users, self.items, ratings, times
         )
 
-    def by_user(self, values: NDArray, team: Team | None = None) -> Rows:
+    def by_user(self, values: NDArray, pool: ThreadPool | None = None) -> Rows:
         """Each user's items in arrival order, beside `values`, which has an entry per rating."""
-        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, team=team))
+        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, pool=pool))
 
     def by_user_of(self, user_ids: Ids) -> Rows:
         """A row of items and ratings for each of these users. Other users are left out."""

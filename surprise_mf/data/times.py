@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parameters import is_integer, is_number
+from ..checks import is_integer, is_number
 from .dates import LATEST, Ambiguous, TimeParser
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import Trainset
 
-from ..kernels import objects, sorting
-from ..kernels.threads import Team
+from ..kernels.convert import objects, sorting
+from ..kernels.threads import ThreadPool
 from .ids import Ids
 from .rows import Rows, sort_by_key
 from .table import Table, as_triples
@@ -102,10 +102,10 @@ class ArrayTrainset(Trainset):
     def by_user(self) -> Rows:
         return self.table.by_user(self.table.ratings)
 
-    def group(self, team: Team) -> None:
-        """Has a team build `by_user`."""
+    def group(self, pool: ThreadPool) -> None:
+        """Has a pool build `by_user`."""
         if "by_user" not in vars(self):
-            self.by_user = self.table.by_user(self.table.ratings, team)
+            self.by_user = self.table.by_user(self.table.ratings, pool)
 
     @cached_property
     def by_item(self) -> Rows:

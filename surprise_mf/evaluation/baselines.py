@@ -8,7 +8,7 @@ from ..models.base import Model
 from ..scoring.prior import PriorScorer
 from ..scoring.scorer import Scorer
 from ..training.biases import shrunk_biases
-from ..training.job import Job
+from ..training.context import FitContext
 from ..training.population import population
 
 
@@ -20,7 +20,7 @@ class BiasBaseline(Model):
 
     n_epochs: int = 10
 
-    def _train(self, job: Job) -> Scorer:
-        bu, bi = shrunk_biases(job.data, job.n_epochs)
-        core = job.core(np.zeros((len(bu), 0)), np.zeros((len(bi), 0)), biased=True)
-        return PriorScorer(**population(core | {"bu": bu, "bi": bi}, job.data))
+    def _train(self, context: FitContext) -> Scorer:
+        bu, bi = shrunk_biases(context.data, context.n_epochs)
+        core = context.core(np.zeros((len(bu), 0)), np.zeros((len(bi), 0)), biased=True)
+        return PriorScorer(**population(core | {"bu": bu, "bi": bi}, context.data))

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import AlgoBase
 
+from ..checks import flag, integer, is_integer, number, one_of, optional, requiring
 from ..data.dataset import as_testset
 from ..data.ids import UNKNOWN, Ids
 from ..data.pairs import among, as_pairs_of_ids, distinct_keys, pair_keys, split_keys
 from ..data.trainset import ITEMS, USERS
-from ..kernels import objects
-from ..parameters import flag, integer, is_integer, number, one_of, optional, requiring
+from ..kernels.convert import objects
 from ..scoring.top_n import best_in_rows, ndcg
 from .lists import Ranker
 

@@ -19,9 +19,9 @@ from surprise.model_selection import (
 from surprise.model_selection.split import get_cv
 from surprise.utils import get_rng
 
+from ..checks import fraction, integer, one_of, optional, requiring
 from ..data.dataset import ArrayDataset, KeepsTimes
 from ..data.table import Table
-from ..parameters import fraction, integer, one_of, optional, requiring
 
 Fold = tuple[Trainset, list]
 check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))

@@ -10,10 +10,10 @@ from surprise import AlgoBase, Dataset
 from surprise.model_selection import KFold, PredefinedKFold, ShuffleSplit
 from surprise.utils import get_rng
 
+from ..checks import fraction, integer, is_integer, optional, requiring
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
-from ..parameters import fraction, integer, is_integer, optional, requiring
 from .ranges import DEFAULT_TRIALS, draw_candidates
 from .ranking import Protocol
 from .split import Splitter, check_dataset

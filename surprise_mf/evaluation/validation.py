@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from surprise import AlgoBase, Dataset, accuracy
 
-from ..parameters import one_of, requiring
+from ..checks import one_of, requiring
 from .ranking import RANKING_MEASURES, Protocol, score_lists
 from .split import Fold, folds_of
 

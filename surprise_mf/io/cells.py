@@ -1,4 +1,4 @@
-"""Turns Arrow columns into inner ids, ratings and times, or says which cells are wrong."""
+"""TaskQueue Arrow columns into inner ids, ratings and times, or says which cells are wrong."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
 
+from ..checks import MAX_RATING
 from ..data.dates import LATEST, Ambiguous, TimeParser
 from ..data.ids import Ids
 from ..data.table import narrowed
-from ..limits import MAX_RATING
 
 
 class BadCells(Exception):
@@ -57,7 +57,7 @@ def read_ids(column: pa.ChunkedArray, is_file_text: bool) -> tuple[NDArray, pa.A
 
 
 def join_ids(codes: NDArray, blocks: list[tuple[int, pa.Array]], is_file_text: bool) -> Ids:
-    """Turns codes into inner ids, in place, given each block's length and distinct ids."""
+    """TaskQueue codes into inner ids, in place, given each block's length and distinct ids."""
     ids = pa.chunked_array([distinct for _, distinct in blocks])
     # After a gap in a column of whole numbers, pandas holds and writes 196 as 196.0.
     if is_file_text and is_text(ids) and compute.any(compute.ends_with(ids, ".0")).as_py():

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..data.ids import Ids
-from .delimited import SPACES
-from .preamble import guess_separator, split_rows
 from .roles import has_digit, is_number, named_roles
-from .text import Text, first_lines, naming
+from .text.decoding import Text, first_lines, naming
+from .text.delimited import SPACES
+from .text.preamble import guess_separator, split_rows
 
 
 def _rows(path: Path, encoding: str | None) -> tuple[str, list[tuple[int, list[str]]]]:

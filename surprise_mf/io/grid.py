@@ -1,4 +1,4 @@
-"""Turns a table with users down and items across into one row for each rating."""
+"""TaskQueue a table with users down and items across into one row for each rating."""
 
 from collections.abc import Iterator
 
@@ -10,8 +10,8 @@ from pyarrow import compute
 from .cells import is_text
 from .layouts import sheet_of_ratings
 from .options import Options
+from .raw_table import Block, RawTable
 from .roles import is_number, is_row_label, named_roles, position
-from .sheet import Block, Sheet
 
 _NO_RATING = ["", "na", "n/a", "nan", "null", "none", "-", "?"]
 
@@ -73,10 +73,10 @@ def _stacked(columns: list[pa.ChunkedArray]) -> tuple[pa.ChunkedArray, NDArray, 
     return cells, np.asarray(compute.is_in(text, pa.array(_NO_RATING))), np.asarray(is_zero)
 
 
-def from_grid(sheet: Sheet, options: Options) -> Sheet:
+def from_grid(raw_table: RawTable, options: Options) -> RawTable:
     """Users down and items across. Empty cells hold no rating, and by default neither does 0."""
-    names, cells, header = sheet.names, sheet.sample, False
-    if sheet.sep and not names:
+    names, cells, header = raw_table.names, raw_table.sample, False
+    if raw_table.sep and not names:
         header = _first_row_is_header(cells) if options["header"] is None else options["header"]
         if header:
             names, cells = [column[0] for column in cells], [column[1:] for column in cells]
@@ -93,11 +93,11 @@ def from_grid(sheet: Sheet, options: Options) -> Sheet:
     items = [names[k] for k in rated] if names else list(range(len(rated)))
     if len(set(items)) < len(items) or not items:
         raise ValueError("the grid must have a column for each item, with headings that differ.")
-    sheet.id_columns = () if label is None else (label,)
+    raw_table.id_columns = () if label is None else (label,)
 
     def blocks() -> Iterator[Block]:
         done, has_blanks, has_zeros = 0, False, False
-        for columns, places in sheet.read([*rated, *sheet.id_columns]):
+        for columns, places in raw_table.read([*rated, *raw_table.id_columns]):
             start = int(header and not done)
             columns, places = [column[start:] for column in columns], np.asarray(places)[start:]
             values, is_blank, is_zero = _stacked(columns[: len(rated)])
@@ -113,13 +113,15 @@ def from_grid(sheet: Sheet, options: Options) -> Sheet:
                 )
             down, across = np.nonzero(~(is_blank | is_zero).reshape(len(rated), len(places)).T)
             users = pa.array(down + done) if label is None else columns[-1].take(down)
-            if labels := sheet.row_labels if label is None else sheet.labels.get(label):
+            if labels := raw_table.row_labels if label is None else raw_table.labels.get(label):
                 result.labels[0] = labels
             yield [users, pa.array(across), values.take(across * len(places) + down)], places[down]
             done += len(places)
 
     users = "row" if label is None else repr(names[label]) if names else f"column {label}"
     left_out = f"; left out: the first {skipped} column(s)" if skipped else ""
-    result = sheet_of_ratings(blocks(), 3, f"user = {users}, item = column{left_out}", sheet.unit)
-    result.labels[1], result.sep = items, sheet.sep
+    result = sheet_of_ratings(
+        blocks(), 3, f"user = {users}, item = column{left_out}", raw_table.unit
+    )
+    result.labels[1], result.sep = items, raw_table.sep
     return result

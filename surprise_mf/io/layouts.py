@@ -1,4 +1,4 @@
-"""Turns matrices, lists and blocks into one row for each rating."""
+"""TaskQueue matrices, lists and blocks into one row for each rating."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from .delimited import SPACES
 from .options import ROLES, Options
+from .raw_table import Block, RawTable
 from .roles import looks_like_grid
-from .sheet import Block, Sheet
+from .text.delimited import SPACES
 
 _USER = r"^([^\s,;:|]+)(:?\t|: )\s*"  # at the start of a list, if a colon or a tab sets it apart
 
 
 def sheet_of_ratings(
     blocks: Iterable[Block], width: int, described: str, unit: str = "row"
-) -> Sheet:
-    """A sheet whose columns are the user, the item, the rating and the time, as far as they go."""
+) -> RawTable:
+    """A table whose columns are the user, the item, the rating and the time, as far as they go."""
 
     def read(wanted: list[int]) -> Iterator[Block]:
         for columns, places in blocks:
@@ -28,7 +28,7 @@ def sheet_of_ratings(
                 places,
             )
 
-    return Sheet(list(ROLES[:width]), [[]] * width, read, unit, described=described)
+    return RawTable(list(ROLES[:width]), [[]] * width, read, unit, described=described)
 
 
 class _Cells(Sequence):
@@ -46,7 +46,7 @@ class _Cells(Sequence):
         return f"{self.rows[k]}, column {self.columns[k]}"
 
 
-def from_matrix(matrix: Any, options: Options) -> Sheet:
+def from_matrix(matrix: Any, options: Options) -> RawTable:
     """Row and column numbers are the ids. A sparse matrix's stored zeros are ratings."""
     if hasattr(matrix, "tocoo"):
         entries = matrix.tocoo()
@@ -74,7 +74,7 @@ def from_matrix(matrix: Any, options: Options) -> Sheet:
     return sheet_of_ratings([(columns, _Cells(users, items))], 3, "user = row, item = column")
 
 
-def from_lists(top: list[str], texts: Iterable[str], options: Options) -> Sheet:
+def from_lists(top: list[str], texts: Iterable[str], options: Options) -> RawTable:
     """Each line has a user, and then their items. `top` has the first lines."""
     tails = "".join(re.sub(_USER, "", line).strip() for line in top)
     sep = options["sep"] or next((each for each in "\t;,|" if each in tails), SPACES)
@@ -107,15 +107,15 @@ def from_lists(top: list[str], texts: Iterable[str], options: Options) -> Sheet:
     )
 
 
-def from_blocks(sheet: Sheet, options: Options) -> Sheet:
+def from_blocks(raw_table: RawTable, options: Options) -> RawTable:
     """A line `item:` is followed by a line of user, rating and date for each of its ratings."""
-    width = len(sheet.sample)
+    width = len(raw_table.sample)
     if width > 3:
         raise ValueError('layout="blocks" takes lines of user, rating and date, and no more.')
 
     def blocks() -> Iterator[Block]:
         current = pa.array([None], pa.string())
-        for (first, *others), places in sheet.read(list(range(width))):
+        for (first, *others), places in raw_table.read(list(range(width))):
             first = compute.utf8_trim_whitespace(first).combine_chunks()
             is_heading = np.asarray(compute.ends_with(first, ":"))
             # A lone field is a damaged heading, so the ratings below it belong to no known item.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from surprise import Dataset
 
+from ..checks import is_number, one_of, optional, requiring
 from ..data.dataset import ArrayDataset, PredefinedDataset
 from ..data.table import Table
-from ..parameters import is_number, one_of, optional, requiring
 from .options import Options
 
 Column = str | int | bool | None

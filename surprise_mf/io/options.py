@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..checks import integer, is_number, one_of, optional, requiring
 from ..data.dates import UNITS
-from ..parameters import integer, is_number, one_of, optional, requiring
 
 ROLES = "user", "item", "rating", "timestamp"
 LAYOUTS = "rows", "grid", "lists", "blocks"

@@ -1,4 +1,4 @@
-"""The way from any source to a Table: source -> Sheet -> column roles -> arrays."""
+"""The way from any source to a Table: source -> RawTable -> column roles -> arrays."""
 
 import os
 import re
@@ -11,12 +11,12 @@ from ..data.table import Table
 from . import layouts, sources
 from .grid import from_grid
 from .options import ROLES, Options
+from .raw_table import RawTable, describe, to_table
 from .roles import assign_roles, looks_like_grid, named_roles
-from .sheet import Sheet, describe, to_table
-from .text import Text, naming
+from .text.decoding import Text, naming
 
 
-def _in_memory(source: Any, options: Options) -> Sheet:
+def _in_memory(source: Any, options: Options) -> RawTable:
     import pandas as pd
 
     if isinstance(source, list | tuple | np.ndarray) and not len(source):
@@ -42,32 +42,38 @@ def _in_memory(source: Any, options: Options) -> Sheet:
     )
 
 
-def _is_a_grid(sheet: Sheet) -> bool:
-    if set(named_roles(sheet.names or ())) - {"user"}:
+def _is_a_grid(raw_table: RawTable) -> bool:
+    if set(named_roles(raw_table.names or ())) - {"user"}:
         return False
-    users = [list(map(str, sheet.row_labels[: len(sheet.sample[0])]))] if sheet.row_labels else []
-    return looks_like_grid(users + sheet.sample, has_header=bool(sheet.names))
+    users = (
+        [list(map(str, raw_table.row_labels[: len(raw_table.sample[0])]))]
+        if raw_table.row_labels
+        else []
+    )
+    return looks_like_grid(users + raw_table.sample, has_header=bool(raw_table.names))
 
 
-def _convert(sheet: Sheet, options: Options, name: str) -> tuple[Table, str]:
+def _convert(raw_table: RawTable, options: Options, name: str) -> tuple[Table, str]:
     layout, choices = options["layout"], {role: options[role] for role in ROLES}
-    if layout in ("lists", "blocks") and not (sheet.sep or sheet.described):
+    if layout in ("lists", "blocks") and not (raw_table.sep or raw_table.described):
         raise ValueError(f"layout={layout!r} is for delimited text files.")
-    if layout in ("grid", "blocks") and not sheet.described:
-        sheet = (from_grid if layout == "grid" else layouts.from_blocks)(sheet, options)
-    if sheet.described:
-        roles = {r: k for k, r in enumerate(sheet.names or ()) if k < 2 or choices[r] is not False}
+    if layout in ("grid", "blocks") and not raw_table.described:
+        raw_table = (from_grid if layout == "grid" else layouts.from_blocks)(raw_table, options)
+    if raw_table.described:
+        roles = {
+            r: k for k, r in enumerate(raw_table.names or ()) if k < 2 or choices[r] is not False
+        }
     else:
-        if not layout and choices["item"] is None and _is_a_grid(sheet):
+        if not layout and choices["item"] is None and _is_a_grid(raw_table):
             raise ValueError('this looks like a user by item table. Set layout="grid", or "rows".')
-        roles = assign_roles(sheet.names, sheet.sample, choices, set(options.words))
-        sheet.id_columns = roles["user"], roles["item"]
-    table = to_table(sheet, roles, options)
+        roles = assign_roles(raw_table.names, raw_table.sample, choices, set(options.words))
+        raw_table.id_columns = roles["user"], roles["item"]
+    table = to_table(raw_table, roles, options)
     for ids in (table.user_ids, table.item_ids) if layout == "grid" else ():
         if re.fullmatch(r"(grand )?total|sum|average|mean", str(ids.raw[-1]).lower()):
             raise ValueError(f"the grid has a row or column called {ids.raw[-1]!r}. Remove it.")
-    options.report(name, sheet.unit)
-    return table, describe(sheet, roles)
+    options.report(name, raw_table.unit)
+    return table, describe(raw_table, roles)
 
 
 def read_table(source: Any, options: Options) -> tuple[Table, str]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from ..checks import is_integer
 from ..data.dates import looks_like_time
-from ..parameters import is_integer
 
 _ID = "(id|idx|index|no|number|key|code)"
 _USER = (

@@ -1,4 +1,4 @@
-"""Brings each kind of source into a Sheet."""
+"""Brings each kind of source into a RawTable."""
 
 import io
 import re
@@ -9,15 +9,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..limits import MAX_LINE_LENGTH
+from ..checks import MAX_LINE_LENGTH
 from . import layouts
-from .delimited import SPACES, Dialect
-from .json_lines import from_json_lines
 from .options import Options
-from .preamble import SAMPLE, guess_separator, pads_quotes, read_preamble, unquoted
+from .raw_table import Block, RawTable, as_text
 from .roles import has_digit, named_roles
-from .sheet import Block, Sheet, as_text
-from .text import Text, first_lines
+from .text.decoding import Text, first_lines
+from .text.delimited import SPACES, Dialect
+from .text.json_lines import from_json_lines
+from .text.preamble import SAMPLE, guess_separator, pads_quotes, read_preamble, unquoted
 
 
 def _plain(column: Any) -> pa.ChunkedArray:
@@ -26,7 +26,7 @@ def _plain(column: Any) -> pa.ChunkedArray:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def from_frame(frame: Any, options: Options) -> Sheet:
+def from_frame(frame: Any, options: Options) -> RawTable:
     """A pandas DataFrame. Ids that are Python objects are kept as they are."""
     if options["layout"] != "grid":
         if frame.columns.name is not None and not options["layout"] and not named_roles(frame):
@@ -48,9 +48,9 @@ def from_frame(frame: Any, options: Options) -> Sheet:
                 raise ValueError(f"the column {column.name!r} holds complex numbers.")
             if column.dtype != object:
                 columns.append(_plain(pa.array(column, from_pandas=True)))
-            elif k in sheet.id_columns:
+            elif k in raw_table.id_columns:
                 codes, labels = column.factorize()
-                sheet.labels[k] = labels.tolist()
+                raw_table.labels[k] = labels.tolist()
                 columns.append(_plain(pa.array(codes, mask=codes < 0)))
             else:
                 columns.append(_plain(pa.array(as_text(column), pa.string())))
@@ -58,13 +58,13 @@ def from_frame(frame: Any, options: Options) -> Sheet:
 
     is_numbered = list(frame.columns) == list(range(frame.shape[1]))
     sample = [as_text(frame.iloc[:SAMPLE, k].tolist()) for k in range(frame.shape[1])]
-    sheet = Sheet(None if is_numbered else list(frame.columns), sample, read)
+    raw_table = RawTable(None if is_numbered else list(frame.columns), sample, read)
     if options["layout"] == "grid" or (frame.index.dtype.kind == "O" and not named_roles(frame)):
-        sheet.row_labels = frame.index.tolist()
-    return sheet
+        raw_table.row_labels = frame.index.tolist()
+    return raw_table
 
 
-def from_arrow(source: Any) -> Sheet:
+def from_arrow(source: Any) -> RawTable:
     """A Parquet file or folder, or a table of Arrow, Polars or their kin."""
     from pyarrow import dataset
 
@@ -94,7 +94,7 @@ def from_arrow(source: Any) -> Sheet:
                 )
                 done, batches = done + count, []
 
-    return Sheet(names, list(map(sampled, head.columns)), read)
+    return RawTable(names, list(map(sampled, head.columns)), read)
 
 
 def _skipped(blocks: Iterator[str], count: int) -> Iterator[str]:
@@ -117,7 +117,7 @@ def _peeked(blocks: Iterator[str]) -> tuple[list[str], Iterator[str]]:
     return lines, chain((seen.pop(0) for _ in range(len(seen))), blocks)
 
 
-def from_text(text: Text, options: Options) -> Sheet:
+def from_text(text: Text, options: Options) -> RawTable:
     """Delimited text, JSON lines or Matrix Market, told apart by their first lines."""
     layout, skipped = options["layout"], options["skip_lines"] or 0
     top, blocks = _peeked(iter(text))
@@ -160,7 +160,7 @@ def from_text(text: Text, options: Options) -> Sheet:
         return dialect.columns(_skipped(blocks, first - 1 - skipped), first, wanted)
 
     columns = [[row[k] if k < len(row) else "" for row in sample] for k in range(width)]
-    return Sheet(names, columns, read, "line", sep)
+    return RawTable(names, columns, read, "line", sep)
 
 
 def _are_lists(rows: list[str], sep: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import numeric
-from .threads import Team, row_spans
+from .threads import ThreadPool, row_spans
 
 
 @cache
@@ -46,7 +46,9 @@ def new_seed(rng: np.random.RandomState) -> int:
     return int(rng.randint(2**62, dtype=np.int64))
 
 
-def fill_normal(out: NDArray, deviation: float, rng: np.random.RandomState, team: Team) -> None:
+def fill_normal(
+    out: NDArray, deviation: float, rng: np.random.RandomState, pool: ThreadPool
+) -> None:
     seed = new_seed(rng)
 
     def fill(start: int, stop: int) -> None:
@@ -54,4 +56,4 @@ def fill_normal(out: NDArray, deviation: float, rng: np.random.RandomState, team
         np.multiply(normals((seed, start), part.shape), deviation, out=part)
 
     _quantiles()
-    team.map(fill, row_spans(len(out), 50 * out.shape[1]))
+    pool.map(fill, row_spans(len(out), 50 * out.shape[1]))

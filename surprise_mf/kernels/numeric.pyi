@@ -11,7 +11,7 @@ Step = dict[str, float]
 class Noise:
     def __init__(self, quantiles: NDArray, deviations: NDArray, seed: int) -> None: ...
 
-class Turns:
+class TaskQueue:
     def __init__(self, after: NDArray) -> None: ...
 
 class Pass:
@@ -20,7 +20,7 @@ class Pass:
     ) -> None: ...
     def in_order(self, steps: dict[str, Step], start: int, stop: int) -> float: ...
     def on_grid(
-        self, steps: dict[str, Step], turns: Turns, blocks: NDArray, losses: NDArray
+        self, steps: dict[str, Step], queue: TaskQueue, blocks: NDArray, losses: NDArray
     ) -> None: ...
 
 class Feedback:
@@ -70,7 +70,7 @@ class Cooccurrence:
         start: int,
         stop: int,
         scales: NDArray,
-        neighbours: NDArray,
+        neighbors: NDArray,
         products: NDArray,
         counts: NDArray,
     ) -> None: ...
@@ -117,7 +117,7 @@ class Catalogue:
 
 class Numeric(Protocol):
     Noise: type[Noise]
-    Turns: type[Turns]
+    TaskQueue: type[TaskQueue]
     Pass: type[Pass]
     Feedback: type[Feedback]
     TimeTerms: type[TimeTerms]
@@ -137,7 +137,7 @@ class Numeric(Protocol):
         self,
         start: int,
         stop: int,
-        neighbours: NDArray,
+        neighbors: NDArray,
         counts: NDArray,
         left: NDArray,
         right: NDArray,

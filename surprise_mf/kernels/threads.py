@@ -61,19 +61,19 @@ def rating_spans(starts: NDArray, per_rating: float, per_row: float = 0) -> list
     return even_spans(ends, _task_count(ends[-1]))
 
 
-class Team:
+class ThreadPool:
     """The calling thread and its helpers. It lasts for one call, so a fork inherits no pool."""
 
     def __init__(self, n_threads: int | None) -> None:
         self.size = usable_threads(n_threads)
-        self._pool = ThreadPoolExecutor(self.size)
+        self._executor = ThreadPoolExecutor(self.size)
         self._running: list[threading.Lock] = []
 
-    def __enter__(self) -> "Team":
+    def __enter__(self) -> "ThreadPool":
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._pool.shutdown()
+        self._executor.shutdown()
 
     def wait_for(self, index: int) -> None:
         """Blocks a task until an earlier task of the same `map` has ended."""
@@ -109,7 +109,7 @@ class Team:
 
         helpers: list[Future] = []
         try:
-            helpers += [self._pool.submit(work) for _ in range(1, count)]
+            helpers += [self._executor.submit(work) for _ in range(1, count)]
             work()
             wait(helpers)
         finally:

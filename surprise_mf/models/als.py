@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..checks import implied, one_of
 from ..data.trainset import ArrayTrainset
-from ..parameters import implied, one_of
 from ..scoring.scorer import Scorer
-from ..training.als import train_als
-from ..training.job import Job
+from ..training.als.explicit import train_als
+from ..training.context import FitContext
 from .base import Dtype, Seed
 from .featured import FeaturedModel
 from .registry import model
@@ -53,9 +53,11 @@ class _ExplicitALS(FeaturedModel):
             "reg_bias": loguniform(1, 20),
         }
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         penalties = {"reg_all": self.reg_all, "reg_row": self.reg_row}
-        return train_als(job, self.solver, biased=self.biased, reg_bias=self.reg_bias, **penalties)
+        return train_als(
+            context, self.solver, biased=self.biased, reg_bias=self.reg_bias, **penalties
+        )
 
 
 @model

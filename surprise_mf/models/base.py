@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
 
+from ..checks import Check, Implied, Inherited, implied, integer
 from ..data.dataset import as_testset
-from ..data.described import Described
 from ..data.ids import UNKNOWN, id_list
+from ..data.side_features import SideFeatures
 from ..data.table import Table
 from ..data.times import seconds_for_pairs, to_seconds
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS, ArrayTrainset
-from ..kernels.threads import Team
-from ..parameters import Check, Implied, Inherited, implied, integer
+from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
 from ..serving import (
@@ -32,9 +32,9 @@ from ..serving import (
     storage,
     vectors,
 )
-from ..training.job import Job
+from ..training.context import FitContext
+from ..training.features.unrated import with_unrated
 from ..training.start import Start
-from ..training.unrated import with_unrated
 from .checks import SHARED_CHECKS, checked_trainset
 from .state import FittedState, writers
 
@@ -111,13 +111,13 @@ class Model(FittedState, AlgoBase):
         """What `tune` searches on this data: a list or a SciPy distribution for each parameter."""
         return {}
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         raise NotImplementedError
 
     def _read_feedback(self) -> list[Table]:
         return []
 
-    def _read_features(self, data: ArrayTrainset) -> tuple[Described | None, ...]:
+    def _read_features(self, data: ArrayTrainset) -> tuple[SideFeatures | None, ...]:
         return None, None
 
     def fit(self: Self, trainset: Trainset, start_from: "Model | None" = None) -> Self:
@@ -139,21 +139,23 @@ class Model(FittedState, AlgoBase):
             )
         self._check_parameters()
         data, feedback = checked_trainset(trainset, self.task), self._read_feedback()
-        with Team(self.n_threads) as team, np.errstate(over="ignore", invalid="ignore"):
-            data.group(team)
+        with ThreadPool(self.n_threads) as pool, np.errstate(over="ignore", invalid="ignore"):
+            data.group(pool)
             sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)
-            job = Job(name, data, *sizes, self.random_state, team, self.verbose, feedback)
-            job = replace(job, features=self._read_features(data))
-            job = replace(job, has_default_rank=isinstance(self.n_factors, Implied))
+            context = FitContext(
+                name, data, *sizes, self.random_state, pool, self.verbose, feedback
+            )
+            context = replace(context, features=self._read_features(data))
+            context = replace(context, has_default_rank=isinstance(self.n_factors, Implied))
             for side, kind in enumerate(SIDE_NAMES):
-                if self._fitted and self._fitted.encodings[side] and not job.features[side]:
-                    job.notes.append(
+                if self._fitted and self._fitted.encodings[side] and not context.features[side]:
+                    context.notes.append(
                         f"This fit has no {kind}_features, though the last one had. A saved model "
                         "does not hold that table, so set it again after loading."
                     )
-            job = job if start_from is None else self._continuing(job, start_from)
-            fitted = Fitted(self._train(job), data, trainset, feedback, job.report)
-            fitted = with_unrated(fitted, job.features) if any(job.features) else fitted
+            context = context if start_from is None else self._continuing(context, start_from)
+            fitted = Fitted(self._train(context), data, trainset, feedback, context.report)
+            fitted = with_unrated(fitted, context.features) if any(context.features) else fitted
         try:
             fitted.check(values=True)
         except ValueError as error:
@@ -162,7 +164,7 @@ class Model(FittedState, AlgoBase):
                 "dtype=np.float64."
             ) from error
         said = self.__dict__.setdefault("_said", set())  # a subclass may skip __post_init__
-        for note in job.notes:
+        for note in context.notes:
             if note not in said:
                 warnings.warn(note, stacklevel=1)  # from one place, so that a search shows it once
                 said.add(note)
@@ -170,29 +172,33 @@ class Model(FittedState, AlgoBase):
         self.fitted = fitted
         return self
 
-    def _continuing(self, job: Job, earlier: "Model") -> Job:
+    def _continuing(self, context: FitContext, earlier: "Model") -> FitContext:
         if not (
             isinstance(earlier, Model)
             and (isinstance(earlier, type(self)) or isinstance(self, type(earlier)))
         ):
             raise TypeError(
-                f"start_from must be a fitted {job.name}, not {type(earlier).__name__}."
+                f"start_from must be a fitted {context.name}, not {type(earlier).__name__}."
             )
         scorer, before, _, _, report, _ = earlier.fitted
         earlier.fitted.check_rows()
         for side, kind in enumerate(SIDE_NAMES):
-            if earlier.fitted.encodings[side] and not job.features[side]:
+            if earlier.fitted.encodings[side] and not context.features[side]:
                 raise ValueError(f"start_from has {kind}_features. Give this model those as well.")
-        if (f := scorer.qi.shape[1]) != job.n_factors and not job.has_default_rank:
-            raise ValueError(f"start_from has {f} factors, but n_factors is {job.n_factors}.")
+        if (f := scorer.qi.shape[1]) != context.n_factors and not context.has_default_rank:
+            raise ValueError(f"start_from has {f} factors, but n_factors is {context.n_factors}.")
         users, items = (
-            old.find_all(new.raw) for old, new in zip(before.ids, job.data.ids, strict=True)
+            old.find_all(new.raw) for old, new in zip(before.ids, context.data.ids, strict=True)
         )
         if users.max() < 0 or items.max() < 0:
             raise ValueError("start_from knows none of the trainset's users, or none of its items.")
-        n_epochs = max(1, job.n_epochs // 6) if isinstance(self.n_epochs, Implied) else job.n_epochs
+        n_epochs = (
+            max(1, context.n_epochs // 6)
+            if isinstance(self.n_epochs, Implied)
+            else context.n_epochs
+        )
         start = Start(scorer, (users, items), report["chosen"], before)
-        return replace(job, n_factors=f, has_default_rank=False, n_epochs=n_epochs, start=start)
+        return replace(context, n_factors=f, has_default_rank=False, n_epochs=n_epochs, start=start)
 
     # Prediction
 
@@ -400,7 +406,7 @@ class Model(FittedState, AlgoBase):
             )
         fitted, side = self.fitted, USERS if user_based else ITEMS
         integer(0, len(fitted.data.ids[side]) - 1)(f"An inner {SIDE_NAMES[side]} id", iid)
-        return similarity.neighbours(fitted, side, [iid], k)[0]
+        return similarity.neighbors(fitted, side, [iid], k)[0]
 
     def vectors(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
         """The users' and the items' vectors as DataFrames by raw id, for a vector index.

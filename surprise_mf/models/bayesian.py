@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..checks import flag, implied
 from ..data.trainset import ArrayTrainset
-from ..parameters import flag, implied
 from ..scoring.scorer import Scorer
 from ..serving import predicting
-from ..training.bayesian import train_bayesian
-from ..training.job import Job
+from ..training.bayesian.train import train_bayesian
+from ..training.context import FitContext
 from .base import Dtype, Seed
 from .featured import FeaturedModel
 from .registry import model
@@ -74,7 +74,7 @@ class BayesianSVD(FeaturedModel):
         """
         return predicting.probabilities(self.fitted, users, items, timestamp)
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         return train_bayesian(
-            job, implicit=self.implicit, day_bias=self.day_bias, ordinal=self.ordinal
+            context, implicit=self.implicit, day_bias=self.day_bias, ordinal=self.ordinal
         )

@@ -6,9 +6,19 @@ from typing import Any
 import numpy as np
 from surprise import Dataset, Trainset
 
+from ..checks import (
+    MAX_FACTORS,
+    MAX_RATING,
+    MAX_RATINGS,
+    Check,
+    flag,
+    integer,
+    is_integer,
+    number,
+    optional,
+    requiring,
+)
 from ..data.trainset import ArrayTrainset, warn_outside_scale
-from ..limits import MAX_FACTORS, MAX_RATING, MAX_RATINGS
-from ..parameters import Check, flag, integer, is_integer, number, optional, requiring
 
 
 def _is_float_type(dtype: Any) -> bool:

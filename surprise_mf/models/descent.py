@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..checks import Implied, Inherited, flag, fraction, integer, number, up_to_one
 from ..data.trainset import ArrayTrainset
-from ..parameters import Implied, Inherited, flag, fraction, integer, number, up_to_one
-from ..training.descent import Schedule
-from ..training.descent_defaults import has_usual_scale, scaled, with_row_penalties
-from ..training.job import Job
+from ..training.context import FitContext
+from ..training.sgd.defaults import has_usual_scale, scaled, with_row_penalties
+from ..training.sgd.descent import Schedule
 from .base import Dtype, Model
 
 
@@ -103,18 +103,20 @@ class DescentModel(Model):
         stopping: tuple = self.tol, self.early_stopping, self.validation_fraction, self.patience
         return Schedule(rates, penalties, *start, self.lr_decay, *stopping)
 
-    def _plan(self, job: Job, *further_terms: str, is_drop_in: bool) -> tuple[Job, Schedule]:
+    def _plan(
+        self, context: FitContext, *further_terms: str, is_drop_in: bool
+    ) -> tuple[FitContext, Schedule]:
         """The ratings to train on and the schedule, with unset values fitted to the ratings."""
         schedule, given = self._nominal_schedule(further_terms), self._given()
         is_tuned = any(name.startswith(("lr_", "reg_")) for name in given)
-        is_usual = has_usual_scale(job.data)
-        is_surprises = is_drop_in and (is_tuned or (is_usual and not job.feedback))
+        is_usual = has_usual_scale(context.data)
+        is_surprises = is_drop_in and (is_tuned or (is_usual and not context.feedback))
         if is_surprises or (is_tuned and is_usual):
-            return job, schedule
-        job = job if is_tuned else job.without_repeats()
-        schedule = scaled(job, schedule, given)
+            return context, schedule
+        context = context if is_tuned else context.without_repeats()
+        schedule = scaled(context, schedule, given)
         # SVD without biases starts from zero, where a fixed penalty would hold its factors.
         starts_at_zero = is_drop_in and not self.biased
         if starts_at_zero or any(name.startswith("reg_") for name in given):
-            return job, schedule
-        return job, with_row_penalties(job, schedule)
+            return context, schedule
+        return context, with_row_penalties(context, schedule)

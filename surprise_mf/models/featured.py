@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-from ..data.described import Described
+from ..data.side_features import SideFeatures
 from ..data.trainset import SIDE_NAMES, ArrayTrainset
 from .base import Model
 
@@ -31,9 +31,9 @@ class FeaturedModel(Model):
                     f"not a {type(frame).__name__}."
                 )
 
-    def _read_features(self, data: ArrayTrainset) -> tuple[Described | None, ...]:
+    def _read_features(self, data: ArrayTrainset) -> tuple[SideFeatures | None, ...]:
         frames = self.user_features, self.item_features
         return tuple(
-            None if frame is None else Described.of(f"{kind}_features", frame, ids)
+            None if frame is None else SideFeatures.of(f"{kind}_features", frame, ids)
             for kind, frame, ids in zip(SIDE_NAMES, frames, data.ids, strict=True)
         )

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..checks import Implied, implied, number, one_of, positive
 from ..data.trainset import ArrayTrainset
-from ..parameters import Implied, implied, number, one_of, positive
 from ..scoring.scorer import Scorer
-from ..training.ials import Confidence, train_ials
-from ..training.job import Job
+from ..training.als.ials import Confidence, train_ials
+from ..training.context import FitContext
 from .base import Dtype, Seed
 from .featured import FeaturedModel
 from .registry import model
@@ -78,8 +78,8 @@ class ImplicitALS(FeaturedModel):
             self.solver, self.alpha, epsilon, self.p0, self.c0, self.reg_all, self.reg_row
         )
 
-    def _train(self, job: Job) -> Scorer:
-        return train_ials(job, self._confidence())
+    def _train(self, context: FitContext) -> Scorer:
+        return train_ials(context, self._confidence())
 
 
 @model

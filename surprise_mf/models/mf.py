@@ -1,10 +1,10 @@
 """MF."""
 
-from ..parameters import Implied, implied
+from ..checks import Implied, implied
 from ..scoring.scorer import Scorer
-from ..training.descent_defaults import starting_at_the_mean
-from ..training.job import Job
-from ..training.svd import train_svd
+from ..training.context import FitContext
+from ..training.sgd.defaults import starting_at_the_mean
+from ..training.sgd.svd import train_svd
 from .base import Seed
 from .descent import DescentModel
 from .registry import model
@@ -49,8 +49,8 @@ class MF(DescentModel):
     random_state: Seed = None
     verbose: bool = False
 
-    def _train(self, job: Job) -> Scorer:
-        job, schedule = self._plan(job, is_drop_in=False)
+    def _train(self, context: FitContext) -> Scorer:
+        context, schedule = self._plan(context, is_drop_in=False)
         if isinstance(self.init_mean, Implied):
-            schedule = starting_at_the_mean(job, schedule)
-        return train_svd(job, schedule, in_order=self.n_threads == 1, q_follows_p=True)
+            schedule = starting_at_the_mean(context, schedule)
+        return train_svd(context, schedule, in_order=self.n_threads == 1, q_follows_p=True)

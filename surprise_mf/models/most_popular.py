@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..scoring.scorer import Scorer
-from ..training.job import Job
+from ..training.context import FitContext
 from ..training.popular import train_popular
 from .base import Dtype, Model, Seed
 from .registry import model
@@ -33,5 +33,5 @@ class MostPopular(Model):
     n_threads: int | None = None
     dtype: Dtype = np.float32
 
-    def _train(self, job: Job) -> Scorer:
-        return train_popular(job)
+    def _train(self, context: FitContext) -> Scorer:
+        return train_popular(context)

@@ -3,11 +3,11 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
+from ..checks import implied, integer, number
 from ..data.trainset import ArrayTrainset
-from ..parameters import implied, integer, number
 from ..scoring.scorer import Scorer
-from ..training.job import Job
-from ..training.neighbor_ials import train_neighbor_ials
+from ..training.context import FitContext
+from ..training.neighbors.neighbor_ials import train_neighbor_ials
 from .ials import ImplicitALS
 from .registry import model
 
@@ -71,7 +71,7 @@ class NeighborIALS(ImplicitALS):
             "reg_l1": [0, 0.5, 1],
         }
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         penalties = {
             "share": self.factor_share,
             "ridge": self.reg_link,
@@ -80,5 +80,5 @@ class NeighborIALS(ImplicitALS):
         }
         given = {name: value for name, value in penalties.items() if value is not None}
         return train_neighbor_ials(
-            job, self._confidence(), n_neighbors=self.n_neighbors, mix=self.mix, given=given
+            context, self._confidence(), n_neighbors=self.n_neighbors, mix=self.mix, given=given
         )

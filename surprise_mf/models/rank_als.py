@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import Implied, implied, one_of
 from ..data.trainset import ArrayTrainset
-from ..parameters import Implied, implied, one_of
 from ..scoring.scorer import Scorer
-from ..training.job import Job
+from ..training.als.rank_als import train_rank_als
+from ..training.context import FitContext
 from ..training.least_squares import chance_level
-from ..training.rank_als import train_rank_als
 from .base import Dtype, Model, Seed
 from .registry import model
 
@@ -69,8 +69,8 @@ class RankALS(Model):
             "reg_row": loguniform(0.1 * level, level),
         }
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         is_automatic = isinstance(self.item_weights, Implied) and self.reg_row is None
         reg_all = 0.012 if is_automatic and isinstance(self.reg_all, Implied) else self.reg_all
         power = None if is_automatic else float(self.item_weights == "support")
-        return train_rank_als(job, power=power, reg_all=reg_all, reg_row=self.reg_row)
+        return train_rank_als(context, power=power, reg_all=reg_all, reg_row=self.reg_row)

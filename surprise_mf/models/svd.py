@@ -1,9 +1,9 @@
 """SVD."""
 
-from ..parameters import implied
+from ..checks import implied
 from ..scoring.scorer import Scorer
-from ..training.job import Job
-from ..training.svd import train_svd
+from ..training.context import FitContext
+from ..training.sgd.svd import train_svd
 from .base import Seed
 from .descent import DescentModel
 from .registry import model
@@ -57,7 +57,7 @@ class SVD(DescentModel):
     random_state: Seed = None
     verbose: bool = False
 
-    def _train(self, job: Job) -> Scorer:
+    def _train(self, context: FitContext) -> Scorer:
         return train_svd(
-            *self._plan(job, is_drop_in=True), in_order=self.n_threads == 1, q_follows_p=False
+            *self._plan(context, is_drop_in=True), in_order=self.n_threads == 1, q_follows_p=False
         )

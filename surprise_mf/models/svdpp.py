@@ -5,13 +5,13 @@ from typing import Any
 
 from surprise import Dataset
 
+from ..checks import implied
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..io.load import load_ratings
-from ..parameters import implied
 from ..scoring.scorer import Scorer
-from ..training.job import Job
-from ..training.svdpp import train_svdpp
+from ..training.context import FitContext
+from ..training.sgd.svdpp import train_svdpp
 from .base import Seed
 from .descent import DescentModel
 from .registry import model
@@ -84,5 +84,7 @@ class SVDpp(DescentModel):
             sources = [] if self.feedback is None else [self.feedback]
         return [_read_kind(source) for source in sources]
 
-    def _train(self, job: Job) -> Scorer:
-        return train_svdpp(*self._plan(job, "yj", is_drop_in=True), in_order=self.n_threads == 1)
+    def _train(self, context: FitContext) -> Scorer:
+        return train_svdpp(
+            *self._plan(context, "yj", is_drop_in=True), in_order=self.n_threads == 1
+        )

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-from ..parameters import implied, integer, requiring, up_to_one
+from ..checks import implied, integer, requiring, up_to_one
 from ..scoring.scorer import Scorer
-from ..training.job import Job
-from ..training.svdpp import train_svdpp
-from ..training.time_terms import TimeSettings
+from ..training.context import FitContext
+from ..training.sgd.svdpp import train_svdpp
+from ..training.sgd.time_terms import TimeSettings
 from .registry import model
 from .svdpp import SVDpp
 
@@ -87,14 +87,16 @@ class TimeSVDpp(SVDpp):
     reg_factor_drift: float = implied(1.0)
     reg_day_factors: float = implied(0.1)
 
-    def _train(self, job: Job) -> Scorer:
-        terms = self.time_terms if job.data.table.times is not None else ()
+    def _train(self, context: FitContext) -> Scorer:
+        terms = self.time_terms if context.data.table.times is not None else ()
         if self.time_terms and not terms:
-            job.notes.append(
+            context.notes.append(
                 "The trainset has no timestamps, so TimeSVDpp fits with its time terms off. To "
                 "supply them, load data that has a time column with surprise_mf.load_ratings."
             )
         settings = TimeSettings(terms, self.n_bins, self.beta) if terms else None
         return train_svdpp(
-            *self._plan(job, "yj", *terms, is_drop_in=False), settings, in_order=self.n_threads == 1
+            *self._plan(context, "yj", *terms, is_drop_in=False),
+            settings,
+            in_order=self.n_threads == 1,
         )

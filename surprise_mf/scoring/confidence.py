@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .calibrated import CalibratedScorer
 from .fields import Axis, saved
 from .scorer import one_row, padded_squares

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import classes
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
+from ..kernels.ranking import classes
 from .bayesian import BayesianScorer
 from .fields import Axis, derived, saved
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..data.trainset import ITEMS, USERS
 from ..kernels import widened
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .calibrated import CalibratedScorer
 from .fields import Axis, saved
 from .patched import Array

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.trainset import USERS
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .calibrated import CalibratedScorer
 from .scorer import Known, State, merged, one_row
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.trainset import USERS
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .fields import Axis, saved
 from .patched import Array, row_of
 from .scorer import Known, Scorer, State, one_row, padded_squares

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import widened
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .fields import saved
 from .scorer import Scorer, one_row
 

@@ -10,7 +10,7 @@ from typing_extensions import dataclass_transform
 from ..data.rows import Rows
 from ..data.trainset import USERS, ArrayTrainset
 from ..kernels import numeric, padded_width, padded_zeros, widened
-from ..kernels.row_problems import RowProblems
+from ..kernels.least_squares.problems import RowProblems
 from .fields import Axis, Saved, derived, saved
 from .patched import Array, row_of, whole, with_row
 from .sketch import SketchKeeper

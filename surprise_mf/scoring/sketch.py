@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import MAX_FACTORS
 from ..kernels import numeric
-from ..limits import MAX_FACTORS
 
 _SMALLEST = 2**16  # numbers. Fewer stay in the cache anyway.
 _PATIENCE = 4  # requests. Building the copy costs several, so one alone does not pay for it.

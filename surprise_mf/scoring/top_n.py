@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels import numeric
-from ..kernels.threads import Team
+from ..kernels.threads import ThreadPool
 from .patched import original_of
 from .scorer import Scorer
 
@@ -84,7 +84,7 @@ class TopN:
     def _times(self, users: NDArray) -> NDArray | None:
         return None if self.time != self.time else np.full(len(users), self.time)
 
-    def for_users(self, users: NDArray, rows_for: Any, team: Team) -> tuple[NDArray, NDArray]:
+    def for_users(self, users: NDArray, rows_for: Any, pool: ThreadPool) -> tuple[NDArray, NDArray]:
         """A row of items and a row of scores for each user. Short rows end in -1.
 
         `rows_for(places)` gives the histories, and what to leave out, for some places in `users`.
@@ -106,7 +106,7 @@ class TopN:
             places = np.flatnonzero((users >= 0) & (periods == period))
             if period is not None:
                 catalogue.set_biases(self.scorer.item_biases(period))
-            team.map(
+            pool.map(
                 rank, [(places[start : start + step],) for start in range(0, len(places), step)]
             )
         return items, scores

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import MAX_RATING, is_number
 from ..data.folded import Changes, as_arrays, as_changes, with_ratings
 from ..data.ids import UNKNOWN
 from ..data.trainset import ITEMS, SIDE_NAMES, USERS, warn_outside_scale
-from ..limits import MAX_RATING
-from ..parameters import is_number
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Known, State
 from .ranking import Offer, Pairs

@@ -9,8 +9,8 @@ from surprise import Prediction
 from ..data.ids import id_column_of
 from ..data.times import seconds_for_pairs
 from ..data.trainset import USERS
-from ..kernels import objects
-from ..kernels.threads import Team
+from ..kernels.convert import objects
+from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
 from ..scoring.ordinal import OrdinalScorer
 
@@ -85,8 +85,8 @@ def many(
         times = all_times[start : start + step] if fitted.scorer.timed else None
         result[start : start + step] = _estimates(fitted, users, items, times, clip, False)[0]
 
-    with Team(n_threads) as team:
-        team.map(predict, [(start,) for start in range(0, len(result), step)])
+    with ThreadPool(n_threads) as pool:
+        pool.map(predict, [(start,) for start in range(0, len(result), step)])
     return result
 
 

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks import integer, require_memory
 from ..data.ids import Ids, id_list
 from ..data.pairs import among, distinct_keys, is_per_user, pair_keys, split_keys
 from ..data.rows import Rows
 from ..data.times import to_seconds
 from ..data.trainset import ITEMS, USERS
-from ..kernels.threads import Team
-from ..limits import require_memory
-from ..parameters import integer
+from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
 from ..scoring.top_n import NOTHING, Best, TopN, all_rows, best_for, best_in_rows, best_of
@@ -115,8 +114,8 @@ class Offer:
         require_memory(
             60 * len(users) * top.n, f"The top {top.n:,} for {len(users):,} users", "Lower n."
         )
-        with Team(n_threads) as team:
-            items, scores = top.for_users(users, rows_for, team)
+        with ThreadPool(n_threads) as pool:
+            items, scores = top.for_users(users, rows_for, pool)
         scores, unknown = fitted.scorer.shown(users[:, None], scores), np.flatnonzero(~is_known)
         for places in unknown[:, None] if own_excluded else [unknown][: len(unknown)]:
             hidden = np.append(

@@ -1,4 +1,4 @@
-"""The nearest neighbours of a user or of items."""
+"""The nearest neighbors of a user or of items."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -41,7 +41,7 @@ def _trust(fitted: Fitted) -> NDArray:
     return known_so_far[key]
 
 
-def neighbours(
+def neighbors(
     fitted: Fitted,
     side: int,
     seeds: list[int],
@@ -71,7 +71,7 @@ def neighbours(
 def similar_users(fitted: Fitted, uid: Hashable, n: int) -> Pairs:
     """The n nearest (user, cosine) pairs."""
     return as_pairs(
-        fitted.data.ids[USERS], *neighbours(fitted, USERS, [known(fitted, USERS, uid)], n)
+        fitted.data.ids[USERS], *neighbors(fitted, USERS, [known(fitted, USERS, uid)], n)
     )
 
 
@@ -87,5 +87,5 @@ def similar_items(fitted: Fitted, seeds: Any, n: int, candidates: Any, exclude: 
     allowed = shared_items("candidates", candidates, ids)
     excluded = shared_items("exclude", exclude, ids)
     return as_pairs(
-        ids, *neighbours(fitted, ITEMS, rows, n, allowed, NOTHING if excluded is None else excluded)
+        ids, *neighbors(fitted, ITEMS, rows, n, allowed, NOTHING if excluded is None else excluded)
     )

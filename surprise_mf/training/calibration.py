@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 from ..data.trainset import ArrayTrainset
 from ..scoring.calibrated import CalibratedScorer
 from ..scoring.fitted import pair_scores
-from .job import Job
+from .context import FitContext
 
 Calibrated = TypeVar("Calibrated", bound=CalibratedScorer)
 _SAMPLE = 6  # ratings per user whose scores are looked at
 
 
-def uncalibrated(job: Job, pu: NDArray, qi: NDArray) -> dict[str, Any]:
+def uncalibrated(context: FitContext, pu: NDArray, qi: NDArray) -> dict[str, Any]:
     """The fields of a CalibratedScorer whose estimates are its raw scores."""
-    low, high = map(float, job.data.rating_scale)
+    low, high = map(float, context.data.rating_scale)
     curve = {"offsets": np.zeros(len(pu)), "slope": 0.0, "low": low, "high": high, "fade": 1.0}
     curve |= dict.fromkeys(["pivot", "per_fan", "lean", "newcomer_lean"], 0.0)
-    return job.core(pu, qi, biased=False) | curve
+    return context.core(pu, qi, biased=False) | curve
 
 
 def calibrated(scorer: Calibrated, data: ArrayTrainset) -> Calibrated:

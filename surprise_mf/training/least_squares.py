@@ -10,7 +10,7 @@ from surprise.utils import get_rng
 from ..data.rows import Rows
 from ..kernels import padded_zeros
 from ..kernels.normals import fill_normal
-from .job import Job
+from .context import FitContext
 
 
 def chance_level(rows: Rows) -> float:
@@ -24,22 +24,24 @@ def chance_level(rows: Rows) -> float:
 
 
 def starting_sides(
-    job: Job, deviation: float, biased: bool = False, n_learned: int | None = None
+    context: FitContext, deviation: float, biased: bool = False, n_learned: int | None = None
 ) -> list[NDArray]:
     """Padded rows for both sides: random factors or an earlier model's, and then any bias.
 
     Factors past `n_learned` are zero on both sides, and so stay zero.
     """
-    job.require_memory(1.5, matrices=20)
-    f, rng = job.n_factors, get_rng(job.random_state)
-    sides = [padded_zeros(len(ids), f + biased, job.dtype) for ids in job.data.ids]
+    context.require_memory(1.5, matrices=20)
+    f, rng = context.n_factors, get_rng(context.random_state)
+    sides = [padded_zeros(len(ids), f + biased, context.dtype) for ids in context.data.ids]
     for rows, (factors, bias) in zip(sides, (("pu", "bu"), ("qi", "bi")), strict=True):
-        if job.start:
-            job.start.fill(factors, rows[:, :f], (vars(job.start.scorer).get("p1") or 1) ** -0.5)
+        if context.start:
+            context.start.fill(
+                factors, rows[:, :f], (vars(context.start.scorer).get("p1") or 1) ** -0.5
+            )
             if biased:
-                job.start.fill(bias, rows[:, f])
+                context.start.fill(bias, rows[:, f])
         else:
-            fill_normal(rows[:, :f], deviation, rng, job.team)
+            fill_normal(rows[:, :f], deviation, rng, context.pool)
         rows[:, f if n_learned is None else n_learned : f] = 0
     return sides
 

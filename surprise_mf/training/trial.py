@@ -12,7 +12,7 @@ from ..data.trainset import ArrayTrainset
 from ..scoring.fitted import pair_scores
 from ..scoring.scorer import Scorer
 from ..scoring.top_n import TopN, best_in_rows, best_of, ndcg
-from .job import Job
+from .context import FitContext
 
 _USERS, _SHARE, _FEWEST = 1536, 0.2, 200  # sampled users, their share held out, and the least likes
 _LENGTH = 30  # of the lists. Longer ones than users see make the measure steadier.
@@ -20,19 +20,22 @@ _LENGTH = 30  # of the lists. Longer ones than users see make the measure steadi
 
 @dataclass
 class Trial:
-    """`job` trains briefly on the rest. `targets` are keys of a place in `users`, and an item."""
+    """`context` trains briefly on the rest. `targets` are keys of a place in `users`, and an item."""
 
-    job: Job
+    context: FitContext
     users: NDArray
     targets: NDArray
 
     @classmethod
-    def of(cls, job: Job, rows: Rows, is_slow: bool = False) -> "Trial | None":
+    def of(cls, context: FitContext, rows: Rows, is_slow: bool = False) -> "Trial | None":
         """Holds out some of the pairs above 0 in `rows`, or gives None if there are too few.
 
         `is_slow` asks for more epochs, as faint patterns need.
         """
-        data, rng = job.data, np.random.default_rng(get_rng(job.random_state).randint(2**31))
+        data, rng = (
+            context.data,
+            np.random.default_rng(get_rng(context.random_state).randint(2**31)),
+        )
         counts = rows.counts()
         users = np.sort(
             rng.permutation(np.flatnonzero(counts > 1))[
@@ -57,16 +60,16 @@ class Trial:
         # Large and sparse data gets a high confidence, under which the factors settle slowly.
         is_slow |= 2e5 < data.n_ratings < data.n_users * data.n_items / 500
         n_epochs = 6 if is_slow else 3
-        brief = replace(job.aside(rest), n_epochs=min(job.n_epochs, n_epochs))
+        brief = replace(context.aside(rest), n_epochs=min(context.n_epochs, n_epochs))
         return cls(brief, tested, distinct_keys(pair_keys(places, own.columns[is_held])))
 
     def lists(self, scorer: Scorer, length: int = _LENGTH) -> NDArray:
         """Each tested user's best unseen items."""
 
         def rows_for(places: NDArray) -> tuple[Rows, Rows]:
-            return (self.job.data.histories(self.users[places]),) * 2
+            return (self.context.data.histories(self.users[places]),) * 2
 
-        return TopN(scorer, length).for_users(self.users, rows_for, self.job.team)[0]
+        return TopN(scorer, length).for_users(self.users, rows_for, self.context.pool)[0]
 
     def gain(self, lists: NDArray) -> float:
         """The lists' mean NDCG."""
@@ -76,7 +79,7 @@ class Trial:
 
     def shortlists(self, scorer: Scorer) -> tuple[NDArray, NDArray, NDArray]:
         """Each user's best items and the most popular ones: their rows, items and scores."""
-        data, rows = self.job.data, np.arange(len(self.users))[:, None]
+        data, rows = self.context.data, np.arange(len(self.users))[:, None]
         own, popular = self.lists(scorer), np.array(best_of(data.item_fans, _LENGTH + 10)[0])
         keys = distinct_keys(np.append(pair_keys(rows, own)[own >= 0], pair_keys(rows, popular)))
         seen = data.histories(self.users)

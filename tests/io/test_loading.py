@@ -19,7 +19,7 @@ from surprise.model_selection import (
 )
 
 from surprise_mf import SVD, TimeSVDpp, load_ratings, make_ratings
-from surprise_mf.io import text
+from surprise_mf.io.text import decoding
 
 TIMES = [1584144000, 1609545600, 1637798400]  # 14 March 2020, 2 January and 25 November 2021
 ROWS = [("007", "é1", 4.5, TIMES[0]), ("7", "NA", 3.0, TIMES[1]), ("007", "034X", 1.0, TIMES[2])]
@@ -127,7 +127,7 @@ def test_one_accent_deep_in_a_file(read, encoding, word):
 
 def test_blocks_join_up(read, monkeypatch):
     content = HEADER[:-1] + ",review\n" + body(end=',"two\nlines"\n') * 50
-    monkeypatch.setattr(text, "_BLOCK", 37)
+    monkeypatch.setattr(decoding, "_BLOCK", 37)
     assert read(content) == ROWS * 50
     with pytest.raises(ValueError, match="line 302, field 3"):
         read(content + "1,2,x,3,\n")

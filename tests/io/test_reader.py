@@ -19,8 +19,8 @@ import scipy.io
 import scipy.sparse
 from helpers import quick
 
-from surprise_mf import TimeSVDpp, limits, load_ratings
-from surprise_mf.io import text
+from surprise_mf import TimeSVDpp, checks, load_ratings
+from surprise_mf.io.text import decoding
 
 
 @pytest.fixture
@@ -180,7 +180,7 @@ def test_grids_with_markers_and_counts(load):
 
 
 def test_lists_and_blocks(load, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK", 7)
+    monkeypatch.setattr(decoding, "_BLOCK", 7)
     for sep in " ", ",", "\t":
         content = "0 11 12 13\r\n1 12\r\n\r\n2\r\n3 14 11 \r\n".replace(" ", sep)
         found = [row[:2] for row in load(content, layout="lists").raw_ratings]
@@ -263,7 +263,7 @@ def test_quoted_fields(load):
 @pytest.mark.parametrize("seed", range(60))
 def test_any_dialect_reads_back_equal(load, seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(text, "_BLOCK", int(rng.choice([50, 2**20])))
+    monkeypatch.setattr(decoding, "_BLOCK", int(rng.choice([50, 2**20])))
     pieces = [*'ab7 ,;|\t"\\é€\n', "\r\n", "::", '""', "1,2,3\n"]
 
     def cell():
@@ -389,11 +389,11 @@ def test_the_memory_limit_is_the_containers(tmp_path, monkeypatch):
     files = {"max": 2**30, "current": 2**30 - 2**28, "stat": f"inactive_file {2**28}"}
     for name, content in files.items():
         (tmp_path / "jobs" / f"memory.{name}").write_text(f"{content}\n")
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_OWN_CGROUPS", tmp_path / "cgroup")
-    limits.require_memory(2**29, "This", "")
+    monkeypatch.setattr(checks, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(checks, "_OWN_CGROUPS", tmp_path / "cgroup")
+    checks.require_memory(2**29, "This", "")
     with pytest.raises(MemoryError, match="0.5 GiB of memory"):
-        limits.require_memory(2**29 + 1, "This", "")
+        checks.require_memory(2**29 + 1, "This", "")
 
 
 @pytest.mark.parametrize("header", ["user,item,rating\n", ""])

@@ -23,7 +23,7 @@ import surprise_mf
 from surprise_mf import IALS, SVD, load_ratings, make_ratings
 from surprise_mf.data.rows import Rows
 from surprise_mf.kernels import numeric
-from surprise_mf.kernels.threads import Team, usable_threads
+from surprise_mf.kernels.threads import ThreadPool, usable_threads
 
 
 @pytest.mark.filterwarnings("ignore:.*diverged")
@@ -91,11 +91,11 @@ def test_ctrl_c_stops_a_refit_and_keeps_the_old_model(kind):
 def test_a_failing_task_releases_those_that_wait():
     def task(index):
         if index:
-            team.wait_for(index - 1)
+            pool.wait_for(index - 1)
         raise KeyError(index)
 
-    with Team(3) as team, pytest.raises(KeyError, match="0"):
-        team.map(task, [(k,) for k in range(9)])
+    with ThreadPool(3) as pool, pytest.raises(KeyError, match="0"):
+        pool.map(task, [(k,) for k in range(9)])
 
 
 def threaded_factors():

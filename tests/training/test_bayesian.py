@@ -10,8 +10,8 @@ from surprise.model_selection import train_test_split
 from surprise_mf import ALS, BayesianSVD, load_ratings, make_ratings
 from surprise_mf.data.rows import Rows
 from surprise_mf.kernels.normals import normals
-from surprise_mf.kernels.threads import Team
-from surprise_mf.training import gibbs
+from surprise_mf.kernels.threads import ThreadPool
+from surprise_mf.training.bayesian import gibbs
 from surprise_mf.training.least_squares import biases_lifted
 
 
@@ -41,7 +41,7 @@ def test_a_row_is_drawn_from_its_gaussian(side, n_ratings, instruction_set):
     rng, f = np.random.default_rng(0), 10
     matrix = rng.normal(size=(1, n_ratings) if side == 0 else (n_ratings, 1))
     sampler = gibbs.Sampler(
-        dense_rows(matrix), matrix.shape[1], None, f, False, np.random.RandomState(0), Team(1)
+        dense_rows(matrix), matrix.shape[1], None, f, False, np.random.RandomState(0), ThreadPool(1)
     )
     own, other = sampler.sides[side], sampler.sides[1 - side]
     other.rows[:, : f + 1], own.priors[:, : f + 1] = (
@@ -73,7 +73,7 @@ def test_the_whole_chain_on_a_linear_model(monkeypatch):
     monkeypatch.setattr(gibbs.Sampler, "_draw_noise", lambda self, squares: None)
     matrix = np.array([[1.0, -0.5, 0], [0, 2.0, 0.3], [-1.0, 0.7, 1.5]])
     rows, slots = dense_rows(matrix), np.array([0, 1, 2, 2, 3, 3, 4], np.intc)
-    sampler = gibbs.Sampler(rows, 3, slots, 0, True, np.random.RandomState(0), Team(1))
+    sampler = gibbs.Sampler(rows, 3, slots, 0, True, np.random.RandomState(0), ThreadPool(1))
     draws = []
     for _ in range(12_000):
         sampler.sweep()

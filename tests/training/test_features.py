@@ -9,11 +9,12 @@ from surprise.model_selection import GridSearchCV, cross_validate, train_test_sp
 from test_bayesian import assert_gaussian, dense_rows
 
 import surprise_mf as mf
-from surprise_mf.data.described import Described
 from surprise_mf.data.features import Encoding
 from surprise_mf.data.ids import Ids
-from surprise_mf.kernels.threads import Team
-from surprise_mf.training import gibbs, terms
+from surprise_mf.data.side_features import SideFeatures
+from surprise_mf.kernels.threads import ThreadPool
+from surprise_mf.training.bayesian import gibbs
+from surprise_mf.training.features import terms
 
 KINDS = mf.BayesianSVD, mf.ALS, mf.ALS1, mf.IALS, mf.IALS1, mf.NeighborIALS
 each_kind = pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
@@ -124,9 +125,9 @@ def test_the_sampler_with_features_on_a_linear_model(monkeypatch):
         lambda s, own: own.draw(s.gaps, s.precisions, np.full((3, 1), 2.0), s.rng),
     )
     rows = dense_rows(np.array([[1.0, -0.5, 0], [0, 2.0, 0.3], [-1.0, 0.7, 1.5]]))
-    items = Described.of("", pd.DataFrame({"x": [3.0, 1.0, 2.5]}), Ids([0, 1, 2]))
+    items = SideFeatures.of("", pd.DataFrame({"x": [3.0, 1.0, 2.5]}), Ids([0, 1, 2]))
     rng = np.random.RandomState(0)
-    sampler, draws = gibbs.Sampler(rows, 3, None, 0, False, rng, Team(1), (None, items)), []
+    sampler, draws = gibbs.Sampler(rows, 3, None, 0, False, rng, ThreadPool(1), (None, items)), []
     for _ in range(8000):
         sampler.sweep()
         draws.append(np.concatenate([side.rows[:, 0] for side in sampler.sides]))
@@ -144,7 +145,7 @@ def test_als_settles_where_the_naive_objective_is_flat(shop, monkeypatch, instru
     penalties = {"reg_all": 0.05, "reg_row": 4, "reg_bias": 2}
     model = mf.ALS(2, 500, **penalties, item_features=frame, random_state=0, dtype="f8")
     scorer, table = model.fit(trainset).fitted.scorer, trainset.table
-    features = dense(Described.of("", frame, table.item_ids).rows, len(scorer.item_map))[:200]
+    features = dense(SideFeatures.of("", frame, table.item_ids).rows, len(scorer.item_map))[:200]
     rows = np.column_stack([scorer.qi, scorer.bi])[:200]
     gaps, pulls = rows - features @ scorer.item_map, np.zeros((200, 3))
     errors = table.ratings - scorer.scores(table.users, table.items)

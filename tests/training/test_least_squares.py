@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS
 from surprise_mf.kernels import padded, widened
-from surprise_mf.kernels.row_problems import RowProblems, gram
-from surprise_mf.kernels.threads import Team
+from surprise_mf.kernels.least_squares.problems import RowProblems, gram
+from surprise_mf.kernels.threads import ThreadPool
 
 PENALTIES = {"reg_all": 0.05, "reg_row": 0.7}
 
@@ -163,9 +163,9 @@ def test_wide_and_long_rows_equal_dense_algebra(solver, n_factors, dtype, instru
         own, extra = y[columns[first:last]], 2 * values[first:last]
         matrix = y.T @ y + own.T * extra @ own + np.eye(n_factors) * (1 + len(own)) / 4
         x[:] = step(solver, matrix, (1 + extra) @ own, x)
-    rows, base = (starts, columns, values.astype(dtype)), gram(fixed, Team(1))
+    rows, base = (starts, columns, values.astype(dtype)), gram(fixed, ThreadPool(1))
     problems = RowProblems(rows, fixed, n_factors, ridges, base, confidence=(2, 1, 0, 1))
-    problems.solve(solved, solver, Team(1))
+    problems.solve(solved, solver, ThreadPool(1))
     assert_allclose(solved[:, :n_factors], wanted, atol=1e4 * np.finfo(dtype).eps)
     assert not solved[:, n_factors:].any()
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from surprise.model_selection import train_test_split
 
 from surprise_mf import IALS, NeighborIALS, load_ratings, ranking_metrics
-from surprise_mf.training import neighbor_ials
+from surprise_mf.training.neighbors import neighbor_ials
 
 SETTINGS = {"mix": 0.3, "factor_share": 0.6, "reg_link": 2, "reg_popular": 0.5, "reg_l1": 0.2}
 FACTORS = {"alpha": 2, "reg_row": 3, "solver": "cholesky", "dtype": "f8"}
@@ -22,7 +22,7 @@ def dense(trainset):
 
 
 def plain_links(likes, factor_scores, n_neighbors):
-    """Three passes of coordinate descent for each item, the most popular neighbour first."""
+    """Three passes of coordinate descent for each item, the most popular neighbor first."""
     counts = likes.sum(axis=1)
     weights = counts**-0.25 / np.average(counts**-0.25, weights=counts)
     products = likes.T @ (weights[:, None] * likes)

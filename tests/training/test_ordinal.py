@@ -9,8 +9,8 @@ from surprise.model_selection import train_test_split
 
 from surprise_mf import BayesianSVD, load_ratings
 from surprise_mf.data.rows import Rows
-from surprise_mf.kernels.threads import Team
-from surprise_mf.training.ordinal import Ordinal
+from surprise_mf.kernels.threads import ThreadPool
+from surprise_mf.training.bayesian.ordinal import Ordinal
 
 
 def one_user(classes, scores, n_levels, dtype=float):
@@ -24,7 +24,7 @@ def one_user(classes, scores, n_levels, dtype=float):
 
     def draw(precision):
         ordinal.errors[:] = ordinal.latents[0] - scores
-        ordinal.draw(np.array([precision]), np.zeros(0, dtype), rng, Team(1))
+        ordinal.draw(np.array([precision]), np.zeros(0, dtype), rng, ThreadPool(1))
 
     return ordinal, draw
 

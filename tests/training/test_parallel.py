@@ -10,8 +10,8 @@ from surprise.model_selection import train_test_split
 from surprise_mf import SVD, SVDpp, TimeSVDpp, make_ratings
 from surprise_mf.data.rows import Rows
 from surprise_mf.kernels import cpu
-from surprise_mf.kernels.threads import Team
-from surprise_mf.training import grid
+from surprise_mf.kernels.threads import ThreadPool
+from surprise_mf.training.sgd import grid
 
 
 def skewed_grid(n_users, per_user, n_items):
@@ -21,7 +21,7 @@ def skewed_grid(n_users, per_user, n_items):
     table = np.searchsorted(ends, np.arange(2**16) * ends[-1] / 2**16).astype(np.intc)
     items = table[rng.integers(2**16, size=counts.sum(), dtype=np.uint16)]
     rows = Rows(np.append(0, counts.cumsum()), items, np.ones(len(items), np.float32))
-    return grid.Grid(rows, rows.support(n_items), Team(1))
+    return grid.Grid(rows, rows.support(n_items), ThreadPool(1))
 
 
 @pytest.mark.parametrize(("n_cores", "shape"), [(16, (6000, 150, 4000)), (64, (25_000, 520, 9000))])

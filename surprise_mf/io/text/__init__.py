@@ -1,0 +1,1 @@
+"""Text files: their encoding, their titles and headers, and their cells."""

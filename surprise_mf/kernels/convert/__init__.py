@@ -1,0 +1,1 @@
+"""Moves ratings between Python objects and arrays, and sorts them."""

@@ -1,0 +1,117 @@
+# The item-to-item term of a score: the sum of the weights from a user's items to the scored one.
+#
+# Weights are multiples of 2^-18, so their sum is exact and does not depend on its order.
+
+
+cdef const int* checked_items(const int[::1] items, size n_items) except? NULL:
+    cdef size k
+    cdef unsigned highest = 0
+    for k in range(items.shape[0]):
+        highest = max(highest, <unsigned>items[k])
+    if items.shape[0] and highest >= n_items:
+        raise ValueError("qi does not have one row per item")
+    return &items[0] if items.shape[0] else NULL
+
+
+cdef class Links:
+    """Each item's sources and weights, as scoring/neighbors.py keeps them.
+
+    `trained` has a row for each trained item, and `by_source` is its transpose. `changed` lists in
+    ascending order the items that were folded in since, and has a row for each of those.
+    """
+
+    cdef const int[:, ::1] sources, new_sources
+    cdef const float[:, ::1] weights, new_weights
+    cdef const int64_t[::1] starts
+    cdef const int[::1] targets, changed
+    cdef const float[::1] amounts
+    cdef float[::1] own_marks
+    cdef size n_items
+
+    def __init__(self, size n_items, trained, by_source, changed):
+        self.n_items, self.own_marks = n_items, np.zeros(n_items, np.float32)
+        self.sources, self.weights = trained
+        self.starts, self.targets, self.amounts = by_source
+        self.changed, self.new_sources, self.new_weights = changed
+
+    cdef float into(self, size item, const float* marks) noexcept nogil:
+        """The sum of the weights into an item from the sources whose mark is above 0."""
+        cdef size k, middle, low = 0, high = self.changed.shape[0]
+        cdef const int* sources
+        cdef const float* weights
+        cdef float total = 0
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self.changed[middle] < item else (low, middle)
+        if low < self.changed.shape[0] and self.changed[low] == item:
+            sources, weights = &self.new_sources[low, 0], &self.new_weights[low, 0]
+        else:
+            sources, weights = &self.sources[item, 0], &self.weights[item, 0]
+        for k in range(self.sources.shape[1]):
+            if weights[k] == 0:  # they come first
+                break
+            total += weights[k] * (marks[sources[k]] > 0)
+        return total
+
+    cdef void spread(
+        self, const int* liked, size count, float* boosts, float* marks
+    ) noexcept nogil:
+        """Adds to every item the weights from distinct liked ones. `marks` is left at zero."""
+        cdef size k, first
+        for k in range(count):
+            if k + 2 < count and liked[k + 2] + 1 < self.starts.shape[0]:
+                prefetch(&self.targets[0] + self.starts[liked[k + 2]])
+                prefetch(&self.amounts[0] + self.starts[liked[k + 2]])
+            if liked[k] + 1 < self.starts.shape[0]:
+                first = self.starts[liked[k]]
+                add_scattered(
+                    boosts, &self.targets[0] + first, <float>1, &self.amounts[0] + first,
+                    self.starts[liked[k] + 1] - first,
+                )
+        if self.changed.shape[0]:
+            for k in range(count):
+                marks[liked[k]] = 1
+            for k in range(self.changed.shape[0]):
+                boosts[self.changed[k]] = self.into(self.changed[k], marks)
+            for k in range(count):
+                marks[liked[k]] = 0
+
+    def one(self, size item, const int[::1] items, values, double pivot):
+        """The term for one user's history, in which an item is liked if its values pass the pivot.
+
+        It holds the GIL throughout, and so has `own_marks` to itself.
+        """
+        # Choosing between the two types here takes a fraction of the time that a fused one would.
+        cdef const float[::1] narrow = values if values.itemsize == 4 else None
+        cdef const double[::1] wide = values if narrow is None else None
+        cdef float* marks = &self.own_marks[0]
+        cdef double value
+        cdef size k
+        checked_items(items, self.n_items)
+        if not 0 <= item < self.n_items:
+            raise ValueError("qi does not have one row per item")
+        for k in range(items.shape[0]):
+            value = wide[k] if narrow is None else narrow[k]
+            marks[items[k]] += (value - pivot) * (value != 0)
+        cdef float total = self.into(item, marks)
+        for k in range(items.shape[0]):
+            marks[items[k]] = 0
+        return total
+
+    def add_to(self, liked, asked, double[::1] scores):
+        """Adds the term for each item in a row of `asked`, given the same row of `liked`."""
+        cdef const int64_t[::1] starts = liked[0], asked_starts = asked[0]
+        cdef const int[::1] sources = liked[1], items = asked[1]
+        cdef size u, k
+        checked_items(sources, self.n_items)
+        checked_items(items, self.n_items)
+        cdef Scratch scratch = Scratch()
+        cdef float* marks = <float*>scratch.take(self.n_items, sizeof(float))
+        with nogil:
+            for u in range(starts.shape[0] - 1):
+                for k in range(starts[u], starts[u + 1]):
+                    marks[sources[k]] = 1
+                for k in range(asked_starts[u], asked_starts[u + 1]):
+                    scores[k] += self.into(items[k], marks)
+                for k in range(starts[u], starts[u + 1]):
+                    marks[sources[k]] = 0

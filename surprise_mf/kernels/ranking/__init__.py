@@ -1,0 +1,1 @@
+"""Scores pairs with a fitted model, and finds the best items."""

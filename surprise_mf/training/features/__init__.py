@@ -1,0 +1,1 @@
+"""Learning from features of users and items."""

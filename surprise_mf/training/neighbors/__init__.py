@@ -1,0 +1,1 @@
+"""Links from item to item: NeighborIALS."""

@@ -1,0 +1,1 @@
+"""Stochastic gradient descent: MF, SVD, SVDpp and TimeSVDpp."""
