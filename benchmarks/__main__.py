@@ -12,6 +12,7 @@ SECTIONS = {
     "rating-defaults": defaults.ratings,
     "list-defaults": defaults.lists,
     "lists": top_n.against_tuned_peers,
+    "visitors": top_n.visitors,
     "list-speed": top_n.neighbor_speed,
     "published": top_n.published,
     "features": cold.warm,

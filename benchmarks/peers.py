@@ -1,12 +1,14 @@
 """Other libraries, each set up as our model is. Their input is built before the clock starts."""
 
 import contextlib
+import copy
 import io
 import os
 import subprocess
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ import scipy.sparse
 import surprise
 
 import surprise_mf as mf
-from surprise_mf.training.least_squares import chance_level
+from surprise_mf.data.values import chance_level
 
 from .harness import THREADS, Fold, best_time, rmse
 
@@ -39,10 +41,15 @@ def _quietly(fit: Callable[[], Any]) -> tuple[float, Any]:
     return quietly(lambda: best_time(fit))
 
 
+def used(ours: Any) -> SimpleNamespace:
+    """Our model's parameters on five stars, with none left as None."""
+    model = copy.copy(ours).fit(mf.make_ratings(60, 40).build_full_trainset())
+    return SimpleNamespace(**vars(ours) | model.chosen | {"biased": ours.biased})
+
+
 def stock(ours: Any, fold: Fold) -> Peer:
-    settings = {
-        name: getattr(ours, name) for name in ("n_factors", "n_epochs", "lr_all", "reg_all")
-    }
+    names = "n_factors", "n_epochs", "lr_all", "reg_all"
+    settings = {name: getattr(used(ours), name) for name in names}
     if isinstance(ours, mf.SVDpp):
         model = surprise.SVDpp(**settings, cache_ratings=True, random_state=0)
     else:
@@ -57,7 +64,7 @@ def cornac(ours: Any, fold: Fold) -> Peer:
     from cornac.data import Dataset
     from cornac.models import MF
 
-    table = fold.table
+    ours, table = used(ours), fold.table
     columns = (
         table.users.astype(np.int64),
         table.items.astype(np.int64),
@@ -83,7 +90,7 @@ def libmf(ours: Any, fold: Fold) -> Peer:
     """LIBMF has no biases, and keeps a learning rate for each row."""
     engine, table = quietly(lambda: import_module("libmf.mf")), fold.table
     rows = np.column_stack([table.users, table.items, table.ratings]).astype(np.float32)
-    settings = {"k": ours.n_factors, "nr_iters": ours.n_epochs, "nr_threads": ours.n_threads}
+    settings = {"k": ours.n_factors, "nr_iters": used(ours).n_epochs, "nr_threads": ours.n_threads}
     model = engine.MF(nr_bins=20, lambda_p1=0, lambda_q1=0, quiet=True, **settings)
     model._options.lambda_p2 = model._options.lambda_q2 = 0.1
     seconds = best_time(lambda: model.fit(rows)).seconds
@@ -101,6 +108,7 @@ def libmf_build() -> str:
 def cmfrec(ours: Any, fold: Fold) -> Peer:
     from cmfrec import CMF
 
+    n_epochs = used(ours).n_epochs
     matrix, penalty = fold.matrix.tocoo(), 0.8 * chance_level(fold.trainset().by_user)
     settings = {
         "use_cg": True,
@@ -110,7 +118,7 @@ def cmfrec(ours: Any, fold: Fold) -> Peer:
     }
     seconds, model = _quietly(
         lambda: CMF(
-            k=ours.n_factors, niter=ours.n_epochs, lambda_=penalty, nthreads=THREADS, **settings
+            k=ours.n_factors, niter=n_epochs, lambda_=penalty, nthreads=THREADS, **settings
         ).fit(matrix)
     )
     scored = fold.model_of(model.A_, model.B_, model.user_bias_, model.item_bias_)
@@ -126,13 +134,13 @@ def implicit(ours: Any, fold: Fold) -> Peer:
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
-    matrix, penalty = 2 * fold.matrix, ials_penalty(fold)
+    matrix, penalty, n_epochs = 2 * fold.matrix, ials_penalty(fold), used(ours).n_epochs
 
     def fit() -> Any:
         model = AlternatingLeastSquares(
             ours.n_factors,
             penalty,
-            iterations=ours.n_epochs,
+            iterations=n_epochs,
             use_cg=ours.solver != "cholesky",
             num_threads=THREADS,
             random_state=0,
@@ -177,11 +185,9 @@ def irspack(ours: Any, fold: Fold) -> Peer:
     settings = {"alpha0": 1.0, "reg": ials_penalty(fold), "nu": 0.0, "n_threads": THREADS}
     settings["loss_type"] = "ORIGINAL"  # the objective that implicit and we minimise
     settings["solver_type"] = "CHOLESKY" if ours.solver == "cholesky" else "CG"
-    matrix = fold.matrix
+    matrix, n_epochs = fold.matrix, used(ours).n_epochs
     seconds, model = _quietly(
-        lambda: IALSRecommender(
-            matrix, ours.n_factors, train_epochs=ours.n_epochs, **settings
-        ).learn()
+        lambda: IALSRecommender(matrix, ours.n_factors, train_epochs=n_epochs, **settings).learn()
     )
     return Peer(
         "irspack",

@@ -64,10 +64,11 @@ def _descent(label: str, fold: Fold) -> None:
 def _least_squares(label: str, fold: Fold) -> None:
     ones = fold.as_ones()
     for call, model, target in [
-        ("`IALS.fit`", mf.IALS(64), 3),
-        ("`IALS.fit`, Cholesky", mf.IALS(64, solver="cholesky"), 3),
-        ("`IALS1.fit`", mf.IALS1(64), 2.5),
-        ("`IALS1.fit`, 256 factors", mf.IALS1(256, 4), 2.5),
+        ("`IALS.fit`", mf.IALS(64, popularity=False), 3),
+        ("`IALS.fit`, with its holdout", mf.IALS(64), 2),
+        ("`IALS.fit`, Cholesky", mf.IALS(64, solver="cholesky", popularity=False), 3),
+        ("`IALS1.fit`", mf.IALS1(64, popularity=False), 2.5),
+        ("`IALS1.fit`, 256 factors", mf.IALS1(256, 4, popularity=False), 2.5),
         ("`ALS1.fit`", mf.ALS1(64), 2.5),
         ("`ALS1.fit`, 256 factors", mf.ALS1(256, 4), 2.5),
     ]:

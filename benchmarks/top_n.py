@@ -1,6 +1,7 @@
 """NeighborIALS beside tuned peers, the published splits, and serving on Gowalla."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from surprise_mf.data.dataset import ArrayDataset
 from . import peers
 from .harness import (
     BOOKS,
+    HALF,
     HISTORY,
     LARGE,
     SMALL,
@@ -103,17 +105,50 @@ def against_tuned_peers(data: Path) -> None:
         row(name, *(f"{score:.4f}" for score in scores))
 
 
+def _visitor_ndcg(lists_for: Callable, visits: list[tuple[list, set]]) -> float:
+    discounts, gains = 1 / np.log2(np.arange(10) + 2), []
+    for history, targets in visits:
+        hits = [iid in targets for iid, _ in lists_for(history)]
+        gains.append(hits @ discounts[: len(hits)] / discounts[: len(targets)].sum())
+    return float(np.mean(gains))
+
+
+def _list_folds(data: Path) -> Iterator[tuple[str, Fold]]:
+    for name in SMALL, HALF, LARGE, BOOKS, HISTORY:
+        yield name, Fold.first(data / name, rating=False)
+    yield "Gowalla", Fold(*gowalla(data))
+    for name in "next/beauty.txt", "next/diginetica.train.txt":
+        yield name, Fold.first(data / name, layout="lists", duplicates="last")
+
+
+def visitors(data: Path) -> None:
+    """A test user shows a few of their training items, and their test items are the targets."""
+    header("NDCG@10", "items shown", "NeighborIALS", "the popular list", "`similar_items`")
+    for name, fold in _list_folds(data):
+        trainset, rng, targets = fold.trainset(), np.random.default_rng(0), defaultdict(set)
+        model, (user_ids, item_ids) = mf.NeighborIALS(random_state=0).fit(trainset), trainset.ids
+        for uid, iid, _ in fold.testset:
+            targets[user_ids.find(uid)].add(iid)
+        users = np.resize(rng.permutation(sorted(targets.keys() - {-1})), 10_000).tolist()
+        popular = partial(model.recommend, None)
+        calls = model.recommend_from, lambda h, f=popular: f(exclude=h), model.similar_items
+        for length in 1, 3, None:
+            shown = (rng.permutation(trainset.by_user.row(u)[0])[:length] for u in users)
+            visits = list(zip(map(item_ids.take, shown), map(targets.get, users), strict=True))
+            row(name, length or "all", *(f"{_visitor_ndcg(call, visits):.4f}" for call in calls))
+
+
 def neighbor_speed(data: Path) -> None:
     from irspack import SLIMRecommender
 
     header(
-        "data", "SLIM", "default fit", "ratio", "mix given", "ratio", "`recommend_all` over IALS's"
+        "data", "SLIM", "default fit", "ratio", "no holdout", "ratio", "`recommend_all` over IALS's"
     )
     for name in LARGE, HISTORY:
         fold = Fold.first(data / name, rating=False)
         slim = best_time(SLIMRecommender(fold.matrix, n_threads=THREADS).learn).seconds
         cells = []
-        for settings in {}, {"mix": 0.4}:
+        for settings in {}, {"mix": 0.4, "popularity": False}:
             model = mf.NeighborIALS(random_state=0, n_threads=THREADS, **settings)
             seconds = best_time(lambda m=model, f=fold: m.fit(f.trainset())).seconds
             cells += [duration(seconds), f"{slim / seconds:.1f}×"]

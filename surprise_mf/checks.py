@@ -64,33 +64,6 @@ flag = one_of(True, False)
 up_to_one = requiring("above 0 and at most 1", lambda value: is_number(value) and 0 < value <= 1)
 
 
-class Implied:
-    """Marks a default, so that training can tell it from the same value given by the user."""
-
-    __slots__ = ()
-
-
-class _ImpliedFloat(Implied, float):
-    pass
-
-
-class _ImpliedInt(Implied, int):
-    pass
-
-
-class _ImpliedText(Implied, str):
-    pass
-
-
-class Inherited(Implied, float):
-    """A term's rate or penalty, which follows lr_all or reg_all when that changes."""
-
-
-def implied(value: Any) -> Any:
-    """The number or text, as a default that equals it and prints like it."""
-    return {int: _ImpliedInt, float: _ImpliedFloat, str: _ImpliedText}[type(value)](value)
-
-
 def _container_room() -> float:
     """The bytes that are left under the tightest limit on this process's control groups."""
     room = float("inf")

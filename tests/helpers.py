@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import surprise
+from numpy.testing import assert_allclose
 
 import surprise_mf
+from surprise_mf.data.rows import Rows
 
 EXPORTS = [getattr(surprise_mf, name) for name in surprise_mf.__all__]
 MODELS = [x for x in EXPORTS if isinstance(x, type) and issubclass(x, surprise.AlgoBase)]
@@ -53,3 +55,18 @@ def tastes(seed, n_users=400, n_items=300, count=25, groups=12):
         chances = popularity * np.where(np.arange(n_items) % groups == user % groups, 15, 1)
         rows += [(user, int(i)) for i in rng.choice(n_items, count, False, chances / chances.sum())]
     return [rows[k] for k in rng.permutation(len(rows))]
+
+
+def assert_gaussian(draws, precision, rhs):
+    covariance = np.linalg.inv(precision)
+    deviations = np.sqrt(np.diag(covariance))
+    assert_allclose((np.mean(draws, axis=0) - covariance @ rhs) / deviations, 0, atol=0.12)
+    assert_allclose(
+        (np.cov(np.transpose(draws)) - covariance) / np.outer(deviations, deviations), 0, atol=0.12
+    )
+
+
+def dense_rows(matrix):
+    users, items = np.nonzero(matrix)
+    starts = np.searchsorted(users, np.arange(len(matrix) + 1)).astype(np.int64)
+    return Rows(starts, items.astype(np.intc), matrix[users, items].astype(float))

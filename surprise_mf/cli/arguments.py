@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..data.values import KINDS
 from ..io.options import LAYOUTS
-from ..models.base import Model
+from ..models.model import Model
 from ..models.registry import MODELS
 
 
@@ -104,6 +105,7 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "rating": {"type": _column, "help": "likewise, or none to count every row as 1"},
     "timestamp": {"type": _column, "help": "likewise, or none to leave times out"},
     "rating_scale": {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
+    "kind": {"choices": KINDS, "help": "what the values mean"},
     "duplicates": {"choices": ["keep", "last", "mean", "sum"], "default": "keep"},
     "layout": {"choices": LAYOUTS, "help": "default: one rating in each row"},
     "missing": {"type": _markers, "metavar": "A,B", "help": "markers that mean unrated"},

@@ -19,7 +19,7 @@ from .. import (
     make_ratings,
 )
 from ..checks import integer
-from ..data.trainset import SIDE_NAMES, USERS
+from ..data.table import SIDE_NAMES, USERS
 from ..evaluation.validation import ERROR_MEASURES
 from ..models.registry import MODELS
 from .arguments import LOAD_OPTIONS

@@ -7,8 +7,8 @@ from pathlib import Path
 from .. import load, load_ratings
 from ..checks import integer
 from ..data.ids import UNKNOWN
-from ..data.trainset import ITEMS
-from ..models.base import Model
+from ..data.table import ITEMS
+from ..models.model import Model
 from .arguments import PAIR_OPTIONS
 from .output import columns_of, print_csv, print_json, print_records, print_table, say, write
 
@@ -77,10 +77,8 @@ def predict(arguments: Namespace) -> None:
     if arguments.at is not None or not model.fitted.scorer.timed:
         options["timestamp"] = False
     data = load_ratings(arguments.file, rating=False, **options)
-    say(
-        f"Read {arguments.file}: {data.columns.replace('; every rating is 1', '')}",
-        arguments.format,
-    )
+    columns = data.columns.replace("; every rating is 1", "").removesuffix("; kind = events")
+    say(f"Read {arguments.file}: {columns}", arguments.format)
     table = data.first_table()
     users, items = table.user_ids.take(table.users), table.item_ids.take(table.items)
     times = arguments.at if table.times is None else table.times.astype(float)

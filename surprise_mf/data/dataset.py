@@ -12,12 +12,14 @@ from .trainset import ArrayTrainset
 
 
 class KeepsTimes(Dataset):
-    """The two constructors that splitters call. Stock's drop the timestamps."""
+    """The two constructors that splitters call. Stock's drop the timestamps and the kind."""
+
+    def __init__(self, rating_scale: tuple[float, float], kind: str | None = None) -> None:
+        self.reader, self.kind = Reader(rating_scale=rating_scale), kind
 
     def construct_trainset(self, raw_trainset: Any) -> ArrayTrainset:
-        return ArrayTrainset(
-            Table.from_raw_ratings(_as_list(raw_trainset)), self.reader.rating_scale
-        )
+        table = Table.from_raw_ratings(_as_list(raw_trainset))
+        return ArrayTrainset(table, self.reader.rating_scale, self.kind)
 
     def construct_testset(self, raw_testset: Any) -> list[tuple]:
         return as_triples(_as_list(raw_testset))
@@ -29,6 +31,11 @@ class KeepsTimes(Dataset):
     def summary(self) -> dict[str, Any]:
         """The numbers of ratings, users and items in `first_table`, and the span of its times."""
         return _summary_of(self.first_table())
+
+
+def meaning_of(data: Dataset) -> tuple[tuple[float, float], str | None]:
+    """The rating scale and the kind of any dataset, stock ones included."""
+    return data.reader.rating_scale, getattr(data, "kind", None)
 
 
 def _as_list(rows: Any) -> list:
@@ -62,8 +69,14 @@ def _summary_of(table: Table) -> dict[str, Any]:
 class ArrayDataset(KeepsTimes, DatasetAutoFolds):
     """`raw_ratings` is built on first use. From then on that list is the data, edits included."""
 
-    def __init__(self, table: Table, rating_scale: tuple[float, float], columns: str = "") -> None:
-        self.reader = Reader(rating_scale=rating_scale)
+    def __init__(
+        self,
+        table: Table,
+        rating_scale: tuple[float, float],
+        kind: str | None = None,
+        columns: str = "",
+    ) -> None:
+        KeepsTimes.__init__(self, rating_scale, kind)
         self.has_been_split = False
         self.columns = columns  # which columns of the source were read, in words
         self._table = table
@@ -75,7 +88,7 @@ class ArrayDataset(KeepsTimes, DatasetAutoFolds):
     def build_full_trainset(self) -> ArrayTrainset:
         if "raw_ratings" in vars(self):
             return self.construct_trainset(self.raw_ratings)
-        return ArrayTrainset(self._table, self.reader.rating_scale)
+        return ArrayTrainset(self._table, self.reader.rating_scale, self.kind)
 
     def first_table(self) -> Table:
         return self.build_full_trainset().table
@@ -89,9 +102,10 @@ class PredefinedDataset(KeepsTimes, DatasetUserFolds):
         folds_files: list[tuple],
         tables: dict[Any, Table],
         rating_scale: tuple[float, float],
-        columns: str = "",
+        kind: str,
+        columns: str,
     ) -> None:
-        self.reader = Reader(rating_scale=rating_scale)
+        KeepsTimes.__init__(self, rating_scale, kind)
         self.folds_files, self.columns = folds_files, columns
         self._tables = tables
 

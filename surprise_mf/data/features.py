@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from ..checks import is_number
 from .dates import Ambiguous, TimeParser
-from .pairs import distinct_keys
-from .rows import Rows, sort_by_key
+from .rows import Rows, distinct_keys, sort_by_key
 
 _KNOTS = 6  # of a curve through a column of numbers
 _MOST_CURVES = 32  # more columns of numbers are an embedding, whose effect is linear

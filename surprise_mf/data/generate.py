@@ -99,4 +99,4 @@ def make_ratings(
     ratings = scores.round().clip(1, 5).astype(np.float32)
     times = ((_FIRST_DAY + days) * 86400 + rng.randint(86400, size=n_ratings)).astype(np.uint32)
     ids = Ids(list(range(n_users))), Ids(list(range(n_items)))
-    return ArrayDataset(Table(*ids, users, items, ratings, times).renumbered(), (1, 5))
+    return ArrayDataset(Table(*ids, users, items, ratings, times).renumbered(), (1, 5), "ratings")

@@ -36,9 +36,9 @@ def id_column_of(name: str, raws: Any) -> Any:
     ):
         raise TypeError(f"{name} must be a list of ids, not {raws!r:.60}.")
     is_numeric = getattr(getattr(raws, "dtype", None), "kind", "") in ("i", "u")
-    return (
-        np.asarray(raws) if is_numeric else raws.tolist() if hasattr(raws, "tolist") else list(raws)
-    )
+    if is_numeric:
+        return np.asarray(raws)
+    return raws.tolist() if hasattr(raws, "tolist") else list(raws)
 
 
 def id_list(name: str, raws: Any) -> list:
@@ -71,8 +71,8 @@ class Ids:
         return {"raw": self.raw}
 
     @property
-    def trained(self) -> "Ids":
-        """The ids that were there before any was folded in."""
+    def original(self) -> "Ids":
+        """The ids that lie under any overlay."""
         return self
 
     @cached_property
@@ -87,14 +87,14 @@ class Ids:
     def take(self, inner: NDArray | list[int]) -> list:
         """The raw id of each inner id."""
         inner = inner if isinstance(inner, list) else inner.tolist()
-        return list(map(self.raw.__getitem__ if self.trained is self else self.__getitem__, inner))
+        return list(map(self.raw.__getitem__ if self.original is self else self.__getitem__, inner))
 
     @cached_property
     def has_tuples(self) -> bool:
-        """Whether any trained id is a tuple."""
-        return (
-            tuple in set(map(type, self.raw)) if self.trained is self else self.trained.has_tuples
-        )
+        """Whether any of the original ids is a tuple."""
+        if self.original is not self:
+            return self.original.has_tuples
+        return tuple in set(map(type, self.raw))
 
     @cached_property
     def _by_number(self) -> NDArray | None:
@@ -111,45 +111,8 @@ class Ids:
         """`find` for each. A long array of integers is looked up without a Python loop."""
         if isinstance(raws, np.ndarray) and raws.dtype.kind in "iu" and len(raws) > 1000:
             if (table := self._by_number) is not None:
-                return table.take(
-                    np.minimum(
-                        raws.astype(np.int64, copy=False).view(np.uint64), len(table) - 1
-                    ).view(np.int64)
-                )
+                # As unsigned numbers, negative ones too are past the table's end.
+                unsigned = raws.astype(np.int64, copy=False).view(np.uint64)
+                return table.take(np.minimum(unsigned, len(table) - 1).view(np.int64))
             raws = raws.tolist()
         return objects.find_all(raws if isinstance(raws, list) else list(raws), self)
-
-
-class GrownIds(Ids):
-    """Trained ids, followed by the first `n_added` of a list that later fold-ins append to."""
-
-    def __init__(self, trained: Ids, added: Ids, n_added: int) -> None:
-        self._trained, self._added, self._n_added = trained, added, n_added
-
-    def __len__(self) -> int:
-        return len(self._trained) + self._n_added
-
-    def __getitem__(self, inner: int) -> Hashable:
-        trained = self._trained.raw
-        return trained[inner] if inner < len(trained) else self._added.raw[inner - len(trained)]
-
-    def __reduce__(self) -> tuple:
-        return Ids, (self.raw,)
-
-    @property
-    def trained(self) -> Ids:
-        return self._trained
-
-    @cached_property
-    def raw(self) -> list:  # type: ignore[override]
-        return self._trained.raw + self._added.raw[: self._n_added]
-
-    def find(self, raw: Hashable) -> int:
-        inner = self._find_exactly(raw)
-        return self._find_exactly(other_spelling(raw)) if inner == UNKNOWN else inner
-
-    def _find_exactly(self, raw: Hashable) -> int:
-        place = self._added.index.get(raw, self._n_added)
-        if place < self._n_added:
-            return len(self._trained) + place
-        return self._trained.index.get(raw, UNKNOWN)

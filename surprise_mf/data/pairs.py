@@ -1,35 +1,9 @@
-"""Sets of (user, item) pairs, each held as one sorted 64-bit key."""
+"""Arguments that give each user their own items."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .ids import id_column_of, id_list
-
-
-def pair_keys(users: NDArray, items: NDArray) -> NDArray:
-    """Keys that sort by user, and then by item."""
-    return (users.astype(np.int64) << 32) + items
-
-
-def split_keys(keys: NDArray) -> tuple[NDArray, NDArray]:
-    """The users and the items of keys."""
-    return (keys >> 32).astype(np.intc), keys.astype(np.intc)
-
-
-def distinct_keys(keys: NDArray) -> NDArray:
-    """The keys in ascending order, without repeats. It is several times quicker than np.unique."""
-    keys = np.sort(keys)
-    return keys[np.append(True, keys[1:] != keys[:-1])] if len(keys) else keys
-
-
-def among(keys: NDArray, ascending: NDArray) -> NDArray:
-    """Whether each key occurs in an ascending array."""
-    if not len(ascending):
-        return np.zeros(keys.shape, bool)
-    return ascending.take(np.searchsorted(ascending, keys), mode="clip") == keys
 
 
 def is_per_user(items: Any) -> bool:
@@ -47,9 +21,8 @@ def as_pairs_of_ids(name: str, per_user: Any) -> tuple[Iterable, Iterable]:
         )
     if isinstance(per_user, Mapping):
         lists = {uid: id_list(f"{name}[{uid!r}]", items) for uid, items in per_user.items()}
-        return [uid for uid in lists for _ in lists[uid]], [
-            i for items in lists.values() for i in items
-        ]
+        users = [uid for uid, items in lists.items() for _ in items]
+        return users, [iid for items in lists.values() for iid in items]
     if {"user", "item"} <= set(per_user.columns):
         return id_column_of(name, per_user["user"]), id_column_of(name, per_user["item"])
     if per_user.shape[1] != 2:

@@ -1,4 +1,4 @@
-"""Ratings grouped by user or by item."""
+"""Ratings grouped by user or by item, and pairs of the two as single sortable keys."""
 
 from typing import NamedTuple
 
@@ -116,3 +116,26 @@ def sort_by_key(
     tasks = [(keys, starts, column, np.empty_like(column)) for column in columns]
     (pool or ThreadPool(1)).map(sorting.sort_by_key, tasks)
     return [starts, *(task[-1] for task in tasks)]
+
+
+def pair_keys(users: NDArray, items: NDArray) -> NDArray:
+    """Keys that sort by user, and then by item."""
+    return (users.astype(np.int64) << 32) + items
+
+
+def split_keys(keys: NDArray) -> tuple[NDArray, NDArray]:
+    """The users and the items of keys."""
+    return (keys >> 32).astype(np.intc), keys.astype(np.intc)
+
+
+def distinct_keys(keys: NDArray) -> NDArray:
+    """The keys in ascending order, without repeats. It is several times quicker than np.unique."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])] if len(keys) else keys
+
+
+def among(keys: NDArray, ascending: NDArray) -> NDArray:
+    """Whether each key occurs in an ascending array."""
+    if not len(ascending):
+        return np.zeros(keys.shape, bool)
+    return ascending.take(np.searchsorted(ascending, keys), mode="clip") == keys

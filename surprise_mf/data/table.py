@@ -1,15 +1,18 @@
 """Ratings as parallel arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..kernels.convert import objects, sorting
-from ..kernels.threads import ThreadPool
 from .ids import Ids
 from .rows import Rows, sort_by_key
 from .times import date_reader
+
+USERS, ITEMS = 0, 1  # the two sides
+SIDE_NAMES = "user", "item"
 
 
 def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
@@ -22,6 +25,27 @@ def narrowed(column: NDArray, dtype: DTypeLike) -> NDArray:
 def as_triples(raw_ratings: list) -> list[tuple]:
     """A testset, whose ratings carry the times."""
     return objects.make_testset(raw_ratings, date_reader(raw_ratings))
+
+
+def _joined(first: NDArray | None, second: NDArray | None) -> Any:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
+class History(NamedTuple):
+    """A user's items or an item's users in order of arrival, with the ratings and any times."""
+
+    others: NDArray
+    ratings: NDArray
+    times: NDArray | None = None
+
+    def where(self, kept: NDArray) -> "History":
+        """The entries that a mask or a list of places selects."""
+        times = None if self.times is None else self.times[kept]
+        return History(self.others[kept], self.ratings[kept], times)
+
+    def then(self, later: "History") -> "History":
+        """This history followed by another."""
+        return History(*map(_joined, self, later))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +84,9 @@ class Table:
             self.user_ids.raw, self.item_ids.raw, self.users, self.items, ratings, times
         )
 
-    def by_user(self, values: NDArray, pool: ThreadPool | None = None) -> Rows:
+    def by_user(self, values: NDArray) -> Rows:
         """Each user's items in arrival order, beside `values`, which has an entry per rating."""
-        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values, pool=pool))
+        return Rows(*sort_by_key(self.users, len(self.user_ids), self.items, values))
 
     def by_user_of(self, user_ids: Ids) -> Rows:
         """A row of items and ratings for each of these users. Other users are left out."""
@@ -78,6 +102,26 @@ class Table:
         times = None if self.times is None else self.times[rows]
         users, items, ratings = self.users[rows], self.items[rows], self.ratings[rows]
         return replace(self, users=users, items=items, ratings=ratings, times=times)
+
+    def then(self, later: "Table") -> "Table":
+        """These rows followed by those of a table whose ids continue this one's."""
+        return Table(
+            later.user_ids,
+            later.item_ids,
+            _joined(self.users, later.users),
+            _joined(self.items, later.items),
+            _joined(self.ratings, later.ratings),
+            _joined(self.times, later.times),
+        )
+
+    def side(self, side: int) -> NDArray:
+        """The users or the items."""
+        return self.users if side == USERS else self.items
+
+    def history(self, side: int, row: int) -> History:
+        """One user's or item's rows. It scans the table, which should therefore be short."""
+        everything = History(self.side(1 - side), self.ratings, self.times)
+        return everything.where((self.side(side) == row).nonzero()[0])
 
     def renumbered(self) -> "Table":
         """With inner ids that follow first appearance, as Surprise's do, and none unused."""

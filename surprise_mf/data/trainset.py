@@ -14,10 +14,8 @@ from ..kernels.convert import objects, sorting
 from ..kernels.threads import ThreadPool
 from .ids import Ids
 from .rows import Rows, sort_by_key
-from .table import Table, as_triples
-
-USERS, ITEMS = 0, 1  # the two sides
-SIDE_NAMES = "user", "item"
+from .table import ITEMS, USERS, History, Table, as_triples
+from .values import guess_kind, like_threshold, likes_in
 
 
 def warn_outside_scale(lowest: float, highest: float, scale: tuple, stacklevel: int) -> None:
@@ -36,15 +34,29 @@ def _as_lists(rows: Rows) -> defaultdict:
 
 
 class ArrayTrainset(Trainset):
-    """Builds Surprise's `ur` and `ir` only for code that asks for them."""
+    """Builds Surprise's `ur` and `ir` only for code that asks for them.
 
-    _DERIVED = ("by_user", "by_item", "item_counts", "item_fans", "item_trust")
+    `kind` says whether the values are ratings, amounts or events. None leaves it to the values.
+    """
 
-    def __init__(self, table: Table, rating_scale: tuple[float, float]) -> None:
-        self._table = table
+    _DERIVED = ("by_user", "by_item", "user_counts", "item_counts", "timestamps", "_item_times")
+
+    def __init__(
+        self, table: Table, rating_scale: tuple[float, float], kind: str | None = None
+    ) -> None:
+        self._table, self._kind = table, kind
         self.ids = table.user_ids, table.item_ids
         self.rating_scale = rating_scale
         self._inner2raw_id_users = self._inner2raw_id_items = None
+        self._like_counts: dict[float, NDArray] = {}
+
+    def with_table(self, table: Table) -> "ArrayTrainset":
+        """A trainset of other rows whose values mean the same."""
+        return ArrayTrainset(table, self.rating_scale, self.kind)
+
+    def compacted(self) -> "ArrayTrainset":
+        """The same ratings, without any overlay."""
+        return self
 
     @classmethod
     def of(cls, trainset: Trainset) -> "ArrayTrainset":
@@ -70,7 +82,7 @@ class ArrayTrainset(Trainset):
         rows = Rows(starts, items, ratings)
         if isinstance(trainset, ArrayTrainset) and all(map(np.array_equal, rows, trainset.by_user)):
             return trainset  # which has the times
-        return cls.from_rows(ids, rows, trainset.rating_scale)
+        return cls.from_rows(ids, rows, trainset.rating_scale, getattr(trainset, "kind", None))
 
     @classmethod
     def from_rows(
@@ -78,10 +90,11 @@ class ArrayTrainset(Trainset):
         ids: tuple[Ids, Ids],
         by_user: Rows,
         rating_scale: tuple[float, float],
+        kind: str | None = None,
         times: NDArray | None = None,
     ) -> "ArrayTrainset":
         table = Table(*ids, by_user.owners(), by_user.columns, by_user.values, times)
-        trainset = ArrayTrainset(table, rating_scale)
+        trainset = ArrayTrainset(table, rating_scale, kind)
         trainset.by_user = by_user
         return trainset
 
@@ -92,52 +105,77 @@ class ArrayTrainset(Trainset):
     def table(self) -> Table:
         return self._table
 
-    @property
-    def timestamps(self) -> NDArray | None:
-        """Unix times in the order of `all_ratings()`, or None."""
-        times = self.table.times
-        return None if times is None else self.table.by_user(times).values
+    @cached_property
+    def kind(self) -> str:
+        """What the values are: "ratings", "amounts" or "events"."""
+        return self._kind or guess_kind(self.table.ratings)
+
+    @cached_property
+    def like_above(self) -> float:
+        """The value above which a user likes an item."""
+        return like_threshold(self.kind, self.table.ratings, self.rating_scale)
+
+    def _grouped(self, side: int, *columns: NDArray, pool: ThreadPool | None = None) -> list:
+        keys = self.table.users if side == USERS else self.table.items
+        return sort_by_key(keys, len(self.ids[side]), *columns, pool=pool)
 
     @cached_property
     def by_user(self) -> Rows:
-        return self.table.by_user(self.table.ratings)
+        return Rows(*self._grouped(USERS, self.table.items, self.table.ratings))
 
     def group(self, pool: ThreadPool) -> None:
-        """Has a pool build `by_user`."""
+        """Builds `by_user` on several threads."""
         if "by_user" not in vars(self):
-            self.by_user = self.table.by_user(self.table.ratings, pool)
+            table = self.table
+            self.by_user = Rows(*self._grouped(USERS, table.items, table.ratings, pool=pool))
 
     @cached_property
     def by_item(self) -> Rows:
-        table = self.table
-        return Rows(*sort_by_key(table.items, len(table.item_ids), table.users, table.ratings))
+        return Rows(*self._grouped(ITEMS, self.table.users, self.table.ratings))
+
+    @cached_property
+    def timestamps(self) -> NDArray | None:
+        """Unix times in the order of `all_ratings()`, or None."""
+        return None if self.table.times is None else self._grouped(USERS, self.table.times)[1]
+
+    @cached_property
+    def _item_times(self) -> NDArray | None:
+        return None if self.table.times is None else self._grouped(ITEMS, self.table.times)[1]
+
+    @cached_property
+    def latest_time(self) -> Any:
+        """The largest of the timestamps, of which there must be some."""
+        return np.nanmax(self.table.times)  # type: ignore[arg-type]
+
+    @cached_property
+    def user_counts(self) -> NDArray:
+        return self.by_user.counts()
 
     @cached_property
     def item_counts(self) -> NDArray:
         return np.diff(sorting.count_keys(self.table.items, self.n_items))
 
-    def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
-        """A user's items or an item's users, and the ratings."""
-        return (self.by_user if side == USERS else self.by_item).row(row)
+    def like_counts(self, like_above: float) -> NDArray:
+        """For each item, the number of users who like it."""
+        if like_above not in self._like_counts:
+            self._like_counts[like_above] = self._count_likes(like_above)
+        return self._like_counts[like_above]
 
-    def histories(self, users: NDArray, without_zeros: bool = False) -> Rows:
-        """The items and ratings of each of these users. An unknown user has none."""
-        rows = self._histories(users)
-        return rows.without_zeros() if without_zeros else rows
+    def _count_likes(self, like_above: float) -> NDArray:
+        return likes_in(self.by_user, self.n_items, like_above).support(self.n_items)
 
-    def history_lengths(self, users: NDArray) -> NDArray:
-        """Each user's number of ratings."""
-        return self.by_user.starts[users + 1] - self.by_user.starts[users]
+    def history(self, side: int, row: int) -> History:
+        """The history of one known user or item."""
+        if side == USERS:
+            (starts, others, ratings), times = self.by_user, self.timestamps
+        else:
+            (starts, others, ratings), times = self.by_item, self._item_times
+        span = slice(starts.item(row), starts.item(row + 1))
+        return History(others[span], ratings[span], None if times is None else times[span])
 
-    def _histories(self, users: NDArray) -> Rows:
-        return self.by_user.take(users)
-
-    @cached_property
-    def item_fans(self) -> NDArray:
-        """For each item, the number of users whose values for it add up to more than 0."""
-        rows = self.by_user.distinct(self.n_items, "sum")
-        fans = rows.columns if rows.values.min() > 0 else rows.columns[rows.values > 0]
-        return np.diff(sorting.count_keys(fans, self.n_items))
+    def histories(self, rows: NDArray, side: int = USERS) -> Rows:
+        """The items and ratings of several users, or the reverse. An unknown one has none."""
+        return (self.by_user if side == USERS else self.by_item).take(rows)
 
     @cached_property
     def ur(self) -> defaultdict:
@@ -172,7 +210,7 @@ class ArrayTrainset(Trainset):
 
     @cached_property
     def n_ratings(self) -> int:
-        return len(self.table)
+        return len(self.table.ratings)
 
     @property
     def _raw2inner_id_users(self) -> dict:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.base import Model
+from ..models.model import Model
 from ..scoring.prior import PriorScorer
 from ..scoring.scorer import Scorer
-from ..training.biases import shrunk_biases
+from ..training.baselines import shrunk_biases
 from ..training.context import FitContext
 from ..training.population import population
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class BiasBaseline(Model):
     """What surprise.BaselineOnly predicts by default, but from arrays. With no epochs, the mean."""
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from surprise import AlgoBase
 
 from ..data.rows import Rows
-from ..data.trainset import ITEMS, USERS, ArrayTrainset
-from ..models.base import Model
-from ..models.state import NotFittedError
+from ..data.table import ITEMS, USERS
+from ..data.trainset import ArrayTrainset
+from ..models.base import NotFittedError
+from ..models.model import Model
 from ..scoring.top_n import best_of
 from ..serving.ranking import Offer
 
@@ -31,7 +32,8 @@ class Ranker:
 
     def seen(self, users: NDArray) -> Rows:
         """The items that each user has in training."""
-        return self.data.histories(users, without_zeros=self.is_implicit)
+        rows = self.data.histories(users)
+        return rows.without_zeros() if self.is_implicit else rows
 
     def knows(self, users: NDArray, n_ratings: NDArray) -> NDArray:
         """Whether users with so many items in training get lists of their own."""
@@ -56,7 +58,10 @@ class Ranker:
     @property
     def popularity(self) -> NDArray:
         """What an unknown user's items are ranked by."""
-        return self.data.item_fans if self.is_implicit else self.data.item_counts
+        if self.fitted:
+            return self.fitted.popularity
+        data = self.data
+        return data.like_counts(data.like_above) if self.is_implicit else data.item_counts
 
     def scores(self, users: NDArray, items: NDArray) -> NDArray:
         """The score of each pair of a user and a known item."""

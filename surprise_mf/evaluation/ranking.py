@@ -11,10 +11,11 @@ from surprise import AlgoBase
 from ..checks import flag, integer, is_integer, number, one_of, optional, requiring
 from ..data.dataset import as_testset
 from ..data.ids import UNKNOWN, Ids
-from ..data.pairs import among, as_pairs_of_ids, distinct_keys, pair_keys, split_keys
-from ..data.trainset import ITEMS, USERS
+from ..data.pairs import as_pairs_of_ids
+from ..data.rows import among, distinct_keys, pair_keys, split_keys
+from ..data.table import ITEMS, USERS
 from ..kernels.convert import objects
-from ..scoring.top_n import best_in_rows, ndcg
+from ..scoring.top_n import best_in_rows
 from .lists import Ranker
 
 RANKING_MEASURES = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage")
@@ -100,11 +101,17 @@ def _among_candidates(
     return np.append(items, -1)[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
 
 
+def _ndcg(hits: NDArray, n_reachable: NDArray) -> NDArray:
+    """For each row of hits, given how many a perfect list of the asked length would have."""
+    discounts = 1 / np.log2(np.arange(max(hits.shape[1], n_reachable.max())) + 2)
+    return (hits * discounts[: hits.shape[1]]).sum(axis=1) / discounts.cumsum()[n_reachable - 1]
+
+
 def _measures(hits: NDArray, n_targets: NDArray, k: int) -> dict[str, NDArray]:
     ranks, n_hits = np.arange(1, hits.shape[1] + 1), hits.sum(axis=1)
     reachable = np.minimum(n_targets, min(k, n_targets.max()))
     return {
-        "ndcg": ndcg(hits, reachable),
+        "ndcg": _ndcg(hits, reachable),
         "precision": n_hits / float(k),
         "recall": n_hits / n_targets,
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / reachable,

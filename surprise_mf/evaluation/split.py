@@ -20,7 +20,7 @@ from surprise.model_selection.split import get_cv
 from surprise.utils import get_rng
 
 from ..checks import fraction, integer, one_of, optional, requiring
-from ..data.dataset import ArrayDataset, KeepsTimes
+from ..data.dataset import ArrayDataset, KeepsTimes, meaning_of
 from ..data.table import Table
 
 Fold = tuple[Trainset, list]
@@ -53,7 +53,8 @@ class Splitter:
 
     def split(self, data: Dataset) -> Iterator[Fold]:
         """Yields a trainset and a testset for each fold. Rows keep their order."""
-        rows, timed = list(data.raw_ratings), KeepsTimes(data.reader)  # a stock dataset drops times
+        rows = list(data.raw_ratings)
+        timed = KeepsTimes(*meaning_of(data))  # a stock dataset drops times
         for masks in self._masks(Table.from_raw_ratings(rows)):
             train, test = ([rows[k] for k in np.flatnonzero(mask).tolist()] for mask in masks)
             yield timed.construct_trainset(train), timed.construct_testset(test)
@@ -180,7 +181,8 @@ class _ByPair(KeepsTimes):
     """Shows a splitter one row for each pair, and puts all rows of that pair on the same side."""
 
     def __init__(self, data: Dataset, table: Table) -> None:
-        self.reader, self.raw_ratings = data.reader, table.merged("sum").to_raw_ratings()
+        super().__init__(*meaning_of(data))
+        self.raw_ratings = table.merged("sum").to_raw_ratings()
         self._rows = defaultdict(list)
         for row in data.raw_ratings:
             self._rows[row[0], row[1]].append(row)
@@ -211,7 +213,7 @@ def folds_of(data: Dataset, cv: Any, by_pair: bool, without_zeros: bool) -> Iter
         table = Table.from_raw_ratings(list(data.raw_ratings))
         if without_zeros and 0 < np.count_nonzero(table.ratings) < len(table):
             table = table.select(table.ratings != 0).renumbered()
-            data = ArrayDataset(table, data.reader.rating_scale)
+            data = ArrayDataset(table, *meaning_of(data))
         if (
             isinstance(cv, KFold | RepeatedKFold | ShuffleSplit | LeaveOneOut)
             and table.has_repeats()

@@ -11,7 +11,7 @@ from surprise.model_selection import KFold, PredefinedKFold, ShuffleSplit
 from surprise.utils import get_rng
 
 from ..checks import fraction, integer, is_integer, optional, requiring
-from ..data.dataset import ArrayDataset
+from ..data.dataset import ArrayDataset, meaning_of
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
 from .ranges import DEFAULT_TRIALS, draw_candidates
@@ -120,7 +120,7 @@ def tune(
     if both := set(param_grid or {}) & set(fixed or {}):
         raise ValueError(f"{', '.join(both)} cannot be both searched and fixed.")
     rng, fixed = get_rng(random_state), dict(fixed or {})
-    scale = data.reader.rating_scale
+    meaning = meaning_of(data)
     last_fold = next(folds_for([algo_class], data, _hold_out(data, cv, test_size, rng), [measure]))
     trainset = ArrayTrainset.of(last_fold[0])
 
@@ -140,7 +140,7 @@ def tune(
     if is_integer(cv):
         integer(2, trainset.n_ratings)("cv", cv)
         cv = KFold(cv, random_state=rng)
-    folds = folds_for([algo_class], ArrayDataset(trainset.table, scale), cv, [measure])
+    folds = folds_for([algo_class], ArrayDataset(trainset.table, *meaning), cv, [measure])
     tasks = [(algo, [measure]) for algo in algos]
     scores = list(map(by_fold, evaluate_all(tasks, folds, protocol, n_jobs, verbose)))
 
@@ -162,6 +162,6 @@ def tune(
         float(scores[best][key].mean()),
         tuned[key].item(),
         untuned[key].item(),
-        algos[best].fit(ArrayTrainset(Table.from_raw_ratings(_all_ratings(data)), scale)),
+        algos[best].fit(ArrayTrainset(Table.from_raw_ratings(_all_ratings(data)), *meaning)),
         results.reset_index(drop=True),
     )

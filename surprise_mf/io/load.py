@@ -9,9 +9,11 @@ import numpy as np
 from surprise import Dataset
 
 from ..checks import is_number, one_of, optional, requiring
-from ..data.dataset import ArrayDataset, PredefinedDataset
+from ..data.dataset import ArrayDataset, KeepsTimes, PredefinedDataset
 from ..data.table import Table
+from ..data.values import KINDS, guess_kind
 from .options import Options
+from .roles import names_an_amount
 
 Column = str | int | bool | None
 
@@ -54,6 +56,7 @@ def load_ratings(
     source: Any,
     *,
     rating_scale: tuple[float, float] | None = None,
+    kind: str | None = None,
     duplicates: str = "keep",
     user: Column = None,
     item: Column = None,
@@ -83,6 +86,9 @@ def load_ratings(
             for standard input; a Parquet file or folder; a DataFrame or an Arrow table; a list of
             tuples; a matrix; a stock Dataset; or one or more (train file, test file) pairs.
         rating_scale: (lowest, highest). Default: the observed range.
+        kind: What the values mean. Low "ratings" are dislikes. "amounts", such as plays or units
+            bought, are all likes. With "events", each row counts as 1. Default: what the column's
+            name and values suggest.
         duplicates: "keep" repeated pairs, or merge them into their "last", "mean" or "sum".
             Default: "keep".
         user, item, rating, timestamp: A column's name, or its position from 0. With
@@ -105,14 +111,33 @@ def load_ratings(
         >>> data = load_ratings([("ann", "tea", 5), ("ann", "jam", 2), ("bo", "tea", 4)])
         >>> trainset = data.build_full_trainset()
     """
+    optional(one_of(*KINDS))("kind", kind)
+    names_a_column = rating is not None and rating is not False
+    if kind == "events" and (names_a_column or values is not None):
+        raise ValueError('kind="events" counts each row as 1. Leave rating and values out.')
+    if rating is False and kind in ("ratings", "amounts"):
+        raise ValueError(f"kind={kind!r} needs a column of values, but rating is False.")
+    rating = False if kind == "events" else rating
     options = Options(dict(locals()))
     optional(_check_scale)("rating_scale", rating_scale)
     one_of("keep", "last", "mean", "sum")("duplicates", duplicates)
-    from .reading import read_table  # deferred, so that importing the package does not load Arrow
+    # Deferred, so that importing the package does not load Arrow.
+    from .reading import Loaded, read_table
 
-    def read(each: Any) -> tuple[Table, str]:
-        table, columns = read_table(each, options)
-        return table if duplicates == "keep" else table.merged(duplicates), columns
+    def read(each: Any) -> Loaded:
+        loaded = read_table(each, options)
+        if duplicates == "keep":
+            return loaded
+        return loaded._replace(table=loaded.table.merged(duplicates))
+
+    def kind_and_columns(loaded: Loaded) -> tuple[str, str]:
+        suggested = guess_kind(loaded.table.ratings)
+        if suggested != "events" and (names_an_amount(loaded.value_name) or duplicates == "sum"):
+            suggested = "amounts"
+        elif suggested != "events" and isinstance(source, KeepsTimes):
+            suggested = source.kind or suggested
+        chosen = kind or suggested
+        return chosen, f"{loaded.columns}; kind = {chosen}"
 
     def scale_of(*tables: Table) -> tuple[float, float]:
         if rating_scale is not None:
@@ -126,7 +151,10 @@ def load_ratings(
     if folds := _fold_files(source):
         paths = dict.fromkeys(path for pair in folds for path in pair)
         found = {p: read(_as_frame(source.read_ratings(p)) if is_stock else p) for p in paths}
-        tables = {path: table for path, (table, _) in found.items()}
-        return PredefinedDataset(folds, tables, scale_of(*tables.values()), found[folds[0][0]][1])
-    table, columns = read(_as_frame(source.raw_ratings) if is_stock else source)
-    return ArrayDataset(table, scale_of(table), columns)
+        tables = {path: loaded.table for path, loaded in found.items()}
+        first = found[folds[0][0]]
+        return PredefinedDataset(
+            folds, tables, scale_of(*tables.values()), *kind_and_columns(first)
+        )
+    loaded = read(_as_frame(source.raw_ratings) if is_stock else source)
+    return ArrayDataset(loaded.table, scale_of(loaded.table), *kind_and_columns(loaded))

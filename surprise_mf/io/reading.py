@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from .options import ROLES, Options
 from .raw_table import RawTable, describe, to_table
 from .roles import assign_roles, looks_like_grid, named_roles
 from .text.decoding import Text, naming
+
+
+class Loaded(NamedTuple):
+    """A source's ratings, which columns they came from in words, and the name of the values."""
+
+    table: Table
+    columns: str
+    value_name: Any
 
 
 def _in_memory(source: Any, options: Options) -> RawTable:
@@ -53,7 +61,7 @@ def _is_a_grid(raw_table: RawTable) -> bool:
     return looks_like_grid(users + raw_table.sample, has_header=bool(raw_table.names))
 
 
-def _convert(raw_table: RawTable, options: Options, name: str) -> tuple[Table, str]:
+def _convert(raw_table: RawTable, options: Options, name: str) -> Loaded:
     layout, choices = options["layout"], {role: options[role] for role in ROLES}
     if layout in ("lists", "blocks") and not (raw_table.sep or raw_table.described):
         raise ValueError(f"layout={layout!r} is for delimited text files.")
@@ -73,11 +81,12 @@ def _convert(raw_table: RawTable, options: Options, name: str) -> tuple[Table, s
         if re.fullmatch(r"(grand )?total|sum|average|mean", str(ids.raw[-1]).lower()):
             raise ValueError(f"the grid has a row or column called {ids.raw[-1]!r}. Remove it.")
     options.report(name, raw_table.unit)
-    return table, describe(raw_table, roles)
+    value_name = raw_table.names[roles["rating"]] if raw_table.names and "rating" in roles else ""
+    return Loaded(table, describe(raw_table, roles), value_name)
 
 
-def read_table(source: Any, options: Options) -> tuple[Table, str]:
-    """The source's ratings, and which columns they came from in words."""
+def read_table(source: Any, options: Options) -> Loaded:
+    """Reads any one source."""
     if not isinstance(source, str | os.PathLike):
         return _convert(_in_memory(source, options), options, "the table")
     path = Path(source).expanduser()
@@ -87,6 +96,6 @@ def read_table(source: Any, options: Options) -> tuple[Table, str]:
         if re.search(r"\.(xlsx?|ods|zst|7z|tar)(\.gz)?$", path.name.lower()):
             raise ValueError("save it as CSV, or read it with pandas and pass the result.")
         text = Text(path, options["encoding"])
-        table, columns = _convert(sources.from_text(text, options), options, str(path))
-        text.check_words(table.user_ids.raw, table.item_ids.raw)
-        return table, columns
+        loaded = _convert(sources.from_text(text, options), options, str(path))
+        text.check_words(loaded.table.user_ids.raw, loaded.table.item_ids.raw)
+        return loaded

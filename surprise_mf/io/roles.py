@@ -17,6 +17,10 @@ _ITEM = (
     "|recipe|content|course|place|show|hotel|restaurant|listing)"
 )
 _SCORE = "(ratings?|score|stars?|overall)"
+_AMOUNT = (
+    "weight|(play|listen|view|click)?counts?|plays|views|clicks|quantity|qty|accessed"
+    "|hours(played)?"
+)
 # For each role, patterns from the surest to the least sure. Two matches of one are a tie.
 _NAMES = {
     "user": [f"user{_ID}|uid", "user", f"{_USER}{_ID}|id{_USER}", _USER, f"{_USER}name|u"],
@@ -24,8 +28,7 @@ _NAMES = {
              f"{_ITEM}?title|{_ITEM}name|i"],
     "rating": [f"(my|your|{_USER})?ratings?|(my|your|{_USER})(score|stars)",
                f"({_ITEM}|review|star|overall)?{_SCORE}",
-               "rate|grade|vote|value|r|rui|weight|(play|listen|view|click)?counts?|plays|views"
-               "|clicks|quantity|qty|accessed|liked?|hours(played)?"],
+               f"rate|grade|vote|value|r|rui|liked?|{_AMOUNT}"],
     "timestamp": ["timestamp(ms|s|utc)?|unix.*time.*", "date(time)?|datum", "time|ts",
                   "(rating|rated|review|event|purchase|order|created)(date|time|timestamp|at|on)"
                   "|date(rated|added|updated)"],
@@ -63,6 +66,12 @@ def is_row_label(name: Any) -> bool:
     return bool(re.fullmatch(f"{_ROW_NUMBERS}|id|name", _plain(name))) or "user" in named_roles(
         [name]
     )
+
+
+def names_an_amount(name: Any) -> bool:
+    """Whether a column with this heading holds amounts, however its values are spread."""
+    further = "amount|units|price|spend|spent|revenue|duration|minutes|seconds|playtime"
+    return bool(re.fullmatch(f"(total|num|n)?({_AMOUNT}|{further})", _plain(name)))
 
 
 def named_roles(names: Sequence) -> dict[str, list[int]]:

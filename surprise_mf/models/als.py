@@ -1,38 +1,40 @@
 """ALS and ALS1."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ..checks import implied, one_of
+from ..checks import one_of
 from ..data.trainset import ArrayTrainset
 from ..scoring.scorer import Scorer
-from ..training.als.explicit import train_als
+from ..training.als.explicit import ALSSettings, default_penalties, train_als
 from ..training.context import FitContext
-from .base import Dtype, Seed
 from .featured import FeaturedModel
+from .parameters import Dtype, Seed, given_or
 from .registry import model
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _ExplicitALS(FeaturedModel):
     shared_parameters: ClassVar[str] = """
         n_factors: The length of the vectors. Default: 31.
-        n_epochs: How many times each side is solved. Default: 10.
+        n_epochs: How many times each side is solved. Default: None, which is 10 or, with
+            start_from, a sixth of that.
         biased: Whether to use the mean and the biases. Default: True.
-        reg_all: The penalty on a row's factors for each of its ratings. Default: 0.035 times the
-            standard deviation of the ratings.
-        reg_row: The fixed penalty on a row's factors. Default: 8 times that deviation, or less
-            on small data where that proves better.
+        reg_all: The penalty on a row's factors for each of its ratings. Default: None, which is
+            0.035 times the standard deviation of the ratings.
+        reg_row: The fixed penalty on a row's factors. Default: None, which is 8 times that
+            deviation, or less on under a thousand ratings.
         reg_bias: The penalty on a bias. Default: 5.
         n_threads: The number of threads, which does not change the result. Default: every core.
     """
     checks = {"solver": one_of("cg", "cholesky")}
     solver = "coordinate"
+    default_epochs = 10
 
     n_factors: int = 31
-    n_epochs: int = implied(10)
+    n_epochs: int | None = None
     biased: bool = True
     reg_all: float | None = None
     reg_row: float | None = None
@@ -54,10 +56,15 @@ class _ExplicitALS(FeaturedModel):
         }
 
     def _train(self, context: FitContext) -> Scorer:
-        penalties = {"reg_all": self.reg_all, "reg_row": self.reg_row}
-        return train_als(
-            context, self.solver, biased=self.biased, reg_bias=self.reg_bias, **penalties
+        context = context.without_repeats()
+        reg_all, reg_row = default_penalties(context.data)
+        settings = ALSSettings(
+            reg_all=given_or(self.reg_all, reg_all),
+            reg_row=given_or(self.reg_row, reg_row),
+            reg_bias=float(self.reg_bias),
         )
+        context.choose(**asdict(settings))
+        return train_als(context, settings, self.solver, self.biased)
 
 
 @model
@@ -67,7 +74,8 @@ class ALS(_ExplicitALS):
         rating = mean + b_u + b_i + p_u . q_i
 
     It minimises the squared errors plus, for each user and each item with n ratings,
-    (reg_all * n + reg_row) * |factors|^2 + reg_bias * bias^2.
+    (reg_all * n + reg_row) * |factors|^2 + reg_bias * bias^2. A repeated pair counts once, at its
+    mean.
 
     Args:
         solver: "cg" takes three conjugate-gradient steps for each row, and "cholesky" solves it

@@ -1,110 +1,98 @@
-"""The adapter that makes a trainer and its fitted value a Surprise algorithm."""
+"""Fits a model, keeps its fitted value, and shows that value's arrays as Surprise does."""
 
 import os
-import re
+import threading
 import warnings
-from collections.abc import Hashable, Iterable
-from contextvars import ContextVar
-from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
-from surprise import AlgoBase, Prediction, PredictionImpossible, Trainset
+from surprise import AlgoBase, Dataset, Trainset
 
-from ..checks import Check, Implied, Inherited, implied, integer
-from ..data.dataset import as_testset
-from ..data.ids import UNKNOWN, id_list
+from ..checks import MAX_RATING, MAX_RATINGS
+from ..data.overlay import Patched
 from ..data.side_features import SideFeatures
-from ..data.table import Table
-from ..data.times import seconds_for_pairs, to_seconds
-from ..data.trainset import ITEMS, SIDE_NAMES, USERS, ArrayTrainset
-from ..kernels.threads import ThreadPool
+from ..data.table import SIDE_NAMES, Table
+from ..data.trainset import ArrayTrainset, warn_outside_scale
+from ..kernels.threads import ThreadPool, in_worker
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
-from ..serving import (
-    explanation,
-    folding,
-    forgetting,
-    predicting,
-    ranking,
-    similarity,
-    storage,
-    vectors,
-)
+from ..training.als.ials import rank_multiple
 from ..training.context import FitContext
 from ..training.features.unrated import with_unrated
 from ..training.start import Start
-from .checks import SHARED_CHECKS, checked_trainset
-from .state import FittedState, writers
+from .parameters import Parameters
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Self = TypeVar("Self", bound="Model")
-Seed = int | np.random.RandomState | None
-Dtype = type[np.floating] | np.dtype | str
-
-# How the time of a prediction gets past a subclass's estimate(u, i) to ours.
-_query_time: ContextVar[float] = ContextVar("query_time", default=np.nan)
-
-# How the parameters of these models, and of Surprise's, begin.
-_PARAMETER = re.compile(
-    "(n|lr|reg|init|alpha|beta|epsilon|confidence|p0|c0|solver|biased|early|tol|patience"
-    "|validation|feedback|time|implicit)(_|$)"
-)
+Self = TypeVar("Self", bound="BaseModel")
+UNSET = "unset"  # sim_options["user_based"] until the user says. As in Surprise, it counts as true.
 
 
-class Model(FittedState, AlgoBase):
-    """What every model can do. A model adds its parameters, `checks`, `ranges` and `_train`.
+class NotFittedError(ValueError, AttributeError):
+    """The model was asked for something that only `fit` can give it."""
 
-    Any number of threads may use one model. Each call sees one whole state, and a call that fails
-    or is interrupted changes nothing.
-    """
 
-    __dataclass_fields__: ClassVar[dict]
+class _Writers:
+    """The lock that writers hold. All models share it, so that they can be pickled."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+
+writers = _Writers()
+if hasattr(os, "register_at_fork"):  # the thread that holds the lock may not exist in the child
+    os.register_at_fork(after_in_child=writers.__init__)  # type: ignore[misc]
+_this_thread = threading.local()
+
+
+def _is_attribute(fitted: Fitted, name: str) -> bool:
+    storage = fitted.scorer.storage.get(name)
+    return storage is not None and not storage.name.startswith("_")
+
+
+def _checked_trainset(trainset: Any, task: str) -> ArrayTrainset:
+    """The trainset in arrays, if a model can train on it."""
+    if not isinstance(trainset, Trainset):
+        steps = "data.build_full_trainset(), or one from a splitter"
+        if not isinstance(trainset, Dataset):
+            steps = "load_ratings(source).build_full_trainset()"
+        kind = "Dataset" if isinstance(trainset, Dataset) else type(trainset).__name__
+        raise TypeError(f"fit takes a Trainset, not a {kind}. Pass {steps}.")
+    if trainset.n_ratings > MAX_RATINGS:
+        raise ValueError(f"The trainset has more ratings than the limit of {MAX_RATINGS:,}.")
+    data = ArrayTrainset.of(trainset)
+    table = data.table
+    if not data.n_ratings:
+        raise ValueError("The trainset is empty. Check the source's rows and the split's sizes.")
+    lowest, highest = table.ratings.min(), table.ratings.max()
+    if not -MAX_RATING <= lowest <= highest <= MAX_RATING:
+        k = np.argmin(np.abs(table.ratings) <= MAX_RATING)
+        uid, iid = table.user_ids.raw[table.users[k]], table.item_ids.raw[table.items[k]]
+        raise ValueError(
+            f"User {uid!r} rated item {iid!r} {table.ratings[k]}. Ratings must be finite, not NaN, "
+            f"and within {MAX_RATING:g}: drop or correct such rows."
+        )
+    warn_outside_scale(lowest, highest, data.rating_scale, stacklevel=4)
+    if lowest == highest and task == "ratings":
+        warnings.warn(
+            f"Every rating is {lowest:g}, so a rating model can only predict that number. To rank "
+            "items from clicks or purchases, use an implicit model: NeighborIALS, IALS or RankALS.",
+            stacklevel=3,
+        )
+    return data.compacted()
+
+
+class BaseModel(Parameters, AlgoBase):
+    """One reference to a fitted value. Readers take it once, and writers swap it under the lock."""
+
     task: ClassVar[str] = "ratings"  # what the model is for: "ratings" or "lists"
-    checks: ClassVar[dict[str, Check]] = {}  # for parameters that SHARED_CHECKS does not cover
-    shared_parameters: ClassVar[str] = """
-        random_state: A seed or a RandomState, as in Surprise. Default: None.
-        verbose: Whether to show a progress bar. Default: False.
-        dtype: The precision of the factors, np.float32 or np.float64. Default: np.float32.
-    """
-    biased = True
-
-    if TYPE_CHECKING:  # each model declares these in an order of its own
-        n_factors: int
-        n_epochs: int
-        random_state: Seed
-        verbose: bool
-        n_threads: int | None
-        dtype: Dtype
-
-    def __new__(cls: type[Self], *arguments: Any, **parameters: Any) -> Self:
-        if "sim_options" in parameters and cls.__module__.startswith("surprise_mf."):
-            raise TypeError(
-                f"{cls.__name__} takes no sim_options, since it compares factors and not ratings. "
-                "Call similar_items or similar_users on the fitted model."
-            )
-        return super().__new__(cls)
+    default_epochs: ClassVar[int] = 0
+    default_factors: ClassVar[int] = 0
+    _fitted: Fitted | None = None
 
     def __post_init__(self) -> None:
-        AlgoBase.__init__(self, sim_options={"user_based": implied(1)})
+        AlgoBase.__init__(self, sim_options={"user_based": UNSET})
         self._said: set[str] = set()  # copies share it, so that all folds warn once between them
         self._check_parameters()
-
-    def _check_parameters(self) -> None:
-        checks, known = SHARED_CHECKS | self.checks, self.__dataclass_fields__
-        for name, field in known.items():
-            check, value = checks.get(name) or checks.get(name.split("_")[0]), getattr(self, name)
-            if check and not (value is None and field.default is None):
-                check(name, value)
-        if self.n_factors == 0 and "n_factors" in known and not self.biased:
-            raise ValueError("n_factors must be at least 1 in a model without biases.")
-        if type(self).__module__.startswith("surprise_mf."):  # a subclass may add what it likes
-            for name in vars(self).keys() - known.keys():
-                if _PARAMETER.match(name):
-                    raise ValueError(f"{type(self).__name__} has no parameter {name}.")
 
     @classmethod
     def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
@@ -118,9 +106,42 @@ class Model(FittedState, AlgoBase):
         return []
 
     def _read_features(self, data: ArrayTrainset) -> tuple[SideFeatures | None, ...]:
-        return None, None
+        frames = {f"{side}_features": vars(self).get(f"{side}_features") for side in SIDE_NAMES}
+        return tuple(
+            None
+            if frame is None or name not in self.__dataclass_fields__
+            else SideFeatures.of(name, frame, ids)
+            for (name, frame), ids in zip(frames.items(), data.ids, strict=True)
+        )
 
-    def fit(self: Self, trainset: Trainset, start_from: "Model | None" = None) -> Self:
+    def _sizes(self, data: ArrayTrainset, start: Start | None) -> tuple[int, int]:
+        """n_factors and n_epochs, with neither left as None."""
+        if start is None:
+            n_factors, n_epochs = self.default_factors, self.default_epochs
+            if self.task == "lists" and self.n_factors is None:
+                n_factors *= rank_multiple(data)
+        else:
+            n_factors, n_epochs = start.scorer.qi.shape[1], max(1, self.default_epochs // 6)
+            if self.n_factors not in (None, n_factors):
+                raise ValueError(
+                    f"start_from has {n_factors} factors, but n_factors is {self.n_factors}."
+                )
+        return (
+            n_factors if self.n_factors is None else self.n_factors,
+            n_epochs if self.n_epochs is None else self.n_epochs,
+        )
+
+    def _start_from(self, earlier: Any, data: ArrayTrainset, features: tuple) -> Start:
+        is_related = isinstance(earlier, type(self)) or isinstance(self, type(earlier))
+        if not (isinstance(earlier, BaseModel) and is_related):
+            name = type(self).__name__
+            raise TypeError(f"start_from must be a fitted {name}, not {type(earlier).__name__}.")
+        for side, encoding, own in zip(SIDE_NAMES, earlier.fitted.encodings, features, strict=True):
+            if encoding and not own:
+                raise ValueError(f"start_from has {side}_features. Give this model those as well.")
+        return Start.of(earlier.fitted, data)
+
+    def fit(self: Self, trainset: Trainset, start_from: "BaseModel | None" = None) -> Self:
         """Trains, and returns the model. The trainset is never changed.
 
         Until training has finished, the model keeps answering from its previous state.
@@ -128,7 +149,7 @@ class Model(FittedState, AlgoBase):
         Args:
             trainset: From `data.build_full_trainset()`, or from a splitter.
             start_from: A fitted or loaded model of the same class to continue from, which may be
-                this one. Users and items are matched by raw id. Unless you set n_epochs, it then
+                this one. Users and items are matched by raw id. An n_epochs of None then
                 takes a sixth of the usual epochs. By default, training starts afresh.
         """
         name = type(self).__name__
@@ -138,24 +159,28 @@ class Model(FittedState, AlgoBase):
                 "and estimate instead, or subclass Surprise's own model."
             )
         self._check_parameters()
-        data, feedback = checked_trainset(trainset, self.task), self._read_feedback()
+        data, feedback = _checked_trainset(trainset, self.task), self._read_feedback()
+        features = self._read_features(data)
+        start = None if start_from is None else self._start_from(start_from, data, features)
         with ThreadPool(self.n_threads) as pool, np.errstate(over="ignore", invalid="ignore"):
             data.group(pool)
-            sizes = self.n_factors, self.n_epochs, np.dtype(self.dtype)
+            n_factors, n_epochs = self._sizes(data, start)
             context = FitContext(
-                name, data, *sizes, self.random_state, pool, self.verbose, feedback
+                name=name,
+                data=data,
+                n_factors=n_factors,
+                n_epochs=n_epochs,
+                dtype=np.dtype(self.dtype),
+                random_state=self.random_state,
+                pool=pool,
+                verbose=self.verbose,
+                feedback=feedback,
+                features=features,
+                start=start,
             )
-            context = replace(context, features=self._read_features(data))
-            context = replace(context, has_default_rank=isinstance(self.n_factors, Implied))
-            for side, kind in enumerate(SIDE_NAMES):
-                if self._fitted and self._fitted.encodings[side] and not context.features[side]:
-                    context.notes.append(
-                        f"This fit has no {kind}_features, though the last one had. A saved model "
-                        "does not hold that table, so set it again after loading."
-                    )
-            context = context if start_from is None else self._continuing(context, start_from)
+            context.choose(n_factors=n_factors, n_epochs=n_epochs)
             fitted = Fitted(self._train(context), data, trainset, feedback, context.report)
-            fitted = with_unrated(fitted, context.features) if any(context.features) else fitted
+            fitted = with_unrated(fitted, features) if any(features) else fitted
         try:
             fitted.check(values=True)
         except ValueError as error:
@@ -163,314 +188,86 @@ class Model(FittedState, AlgoBase):
                 f"{name} overflowed on these ratings. Scale them down, raise the penalty, or set "
                 "dtype=np.float64."
             ) from error
-        said = self.__dict__.setdefault("_said", set())  # a subclass may skip __post_init__
-        for note in context.notes:
-            if note not in said:
-                warnings.warn(note, stacklevel=1)  # from one place, so that a search shows it once
-                said.add(note)
-        self._remember_fit(fitted)
+        self._warn_once(context.warnings + self._lost_features(features))
+        # Under joblib's threads, stock cross_validate fits one model on all folds at once.
+        if in_worker() and threading.current_thread() is not threading.main_thread():
+            vars(_this_thread).setdefault("fits", WeakKeyDictionary())[self] = fitted
         self.fitted = fitted
         return self
 
-    def _continuing(self, context: FitContext, earlier: "Model") -> FitContext:
-        if not (
-            isinstance(earlier, Model)
-            and (isinstance(earlier, type(self)) or isinstance(self, type(earlier)))
-        ):
-            raise TypeError(
-                f"start_from must be a fitted {context.name}, not {type(earlier).__name__}."
-            )
-        scorer, before, _, _, report, _ = earlier.fitted
-        earlier.fitted.check_rows()
-        for side, kind in enumerate(SIDE_NAMES):
-            if earlier.fitted.encodings[side] and not context.features[side]:
-                raise ValueError(f"start_from has {kind}_features. Give this model those as well.")
-        if (f := scorer.qi.shape[1]) != context.n_factors and not context.has_default_rank:
-            raise ValueError(f"start_from has {f} factors, but n_factors is {context.n_factors}.")
-        users, items = (
-            old.find_all(new.raw) for old, new in zip(before.ids, context.data.ids, strict=True)
-        )
-        if users.max() < 0 or items.max() < 0:
-            raise ValueError("start_from knows none of the trainset's users, or none of its items.")
-        n_epochs = (
-            max(1, context.n_epochs // 6)
-            if isinstance(self.n_epochs, Implied)
-            else context.n_epochs
-        )
-        start = Start(scorer, (users, items), report["chosen"], before)
-        return replace(context, n_factors=f, has_default_rank=False, n_epochs=n_epochs, start=start)
+    def _lost_features(self, features: tuple) -> list[str]:
+        before = self._fitted.encodings if self._fitted else (None, None)
+        return [
+            f"This fit has no {side}_features, though the last one had. A saved model does not "
+            "hold that table, so set it again after loading."
+            for side, encoding, own in zip(SIDE_NAMES, before, features, strict=True)
+            if encoding and not own
+        ]
 
-    # Prediction
+    def _warn_once(self, messages: list[str]) -> None:
+        said = self.__dict__.setdefault("_said", set())  # a subclass may skip __post_init__
+        for message in messages:
+            if message not in said:
+                warnings.warn(message, stacklevel=1)  # from one place, so a search shows it once
+                said.add(message)
+
+    # The fitted value
 
     @property
-    def has_own_code(self) -> bool:
-        """Whether a subclass predicts in its own way, so that pairs cannot be scored in batches."""
-        kind, own = type(self), self.__dict__
-        return (
-            kind.estimate is not Model.estimate
-            or kind.predict is not Model.predict
-            or kind.default_prediction is not Model.default_prediction
-            or "estimate" in own
-            or "predict" in own
-            or "default_prediction" in own
-        )
+    def fitted(self) -> Fitted:
+        """The model's state as a value that never changes: its ids, history and scorer."""
+        if self._fitted is None:
+            own_fit = " A subclass's fit must call super().fit, unless it has its own estimate."
+            advice = own_fit if "trainset" in vars(self) else " Call fit(trainset) first."
+            raise NotFittedError(f"This {type(self).__name__} is not fitted.{advice}")
+        return self._fitted
 
-    def default_prediction(self) -> float:
-        """The mean of the training ratings."""
-        fitted = self._fitted
-        return self.trainset.global_mean if fitted is None else fitted.scorer.mean
-
-    def estimate(self, u: Any, i: Any) -> float | tuple[float, dict]:
-        """The estimate for inner ids, as in Surprise. Call `predict` to use raw ids."""
-        fitted = self.fitted
-        u = int(u) if fitted.data.knows_user(u) else UNKNOWN
-        i = int(i) if fitted.data.knows_item(i) else UNKNOWN
-        est, details = predicting.estimate(fitted, u, i, _query_time.get())
-        if details.pop("was_impossible"):
-            raise PredictionImpossible(details["reason"])
-        return (est, details) if details else est
-
-    def predict(
-        self,
-        uid: Hashable,
-        iid: Hashable,
-        r_ui: float | None = None,
-        clip: bool = True,
-        verbose: bool = False,
-        timestamp: Any = None,
-    ) -> Prediction:
-        """Predicts one user's rating of one item, as in Surprise.
-
-        Args:
-            uid, iid: Raw ids. Either may be unknown to the model.
-            r_ui: The true rating, which is copied into the result.
-            clip: Whether to hold the estimate inside the rating scale.
-            verbose: Whether to print the result.
-            timestamp: Unix seconds or a date, for models with time terms. By default, the time
-                that `r_ui` carries.
-        """
-        if self._fitted is None and "trainset" in vars(self):
-            return AlgoBase.predict(self, uid, iid, r_ui, clip, verbose)
-        fitted, time = self._fitted or self.fitted, np.nan
-        if fitted.scorer.timed:
-            time = to_seconds(getattr(r_ui, "timestamp", None) if timestamp is None else timestamp)
-        user_ids, item_ids = fitted.data.ids
-        u, i = user_ids.find(uid), item_ids.find(iid)
-        if self.has_own_code:
-            inner = (u if u >= 0 else f"UKN__{uid}"), (i if i >= 0 else f"UKN__{iid}")
-            est, details = self._own_estimate(*inner, time)
-        else:
-            est, details = predicting.estimate(fitted, u, i, time)
-        if clip and fitted.scorer.clips:
-            low, high = fitted.trainset.rating_scale
-            est = low if est < low else high if est > high else est
-        prediction = tuple.__new__(Prediction, (uid, iid, r_ui, est, details))
-        if verbose:
-            print(prediction)
-        return prediction
-
-    def _own_estimate(self, u: Any, i: Any, time: float) -> tuple[float, dict]:
-        token = _query_time.set(time)
-        try:
-            est = self.estimate(u, i)
-            est, details = est if isinstance(est, tuple) else (est, {})
-            return est, details | {"was_impossible": False}
-        except PredictionImpossible as error:
-            return self.default_prediction(), {"was_impossible": True, "reason": str(error)}
-        finally:
-            _query_time.reset(token)
-
-    def test(self, testset: Iterable, verbose: bool = False) -> list[Prediction]:
-        """What `predict` gives for each (user, item, rating) of a testset, scored in one batch."""
-        fitted = self._fit_of_this_thread()
-        if not self.has_own_code:
-            predictions = predicting.test(fitted or self.fitted, as_testset(testset))
-            for prediction in predictions if verbose else ():
-                print(prediction)
-            return predictions
-        predictions = AlgoBase.test(self, testset, verbose)
-        if self._fit_of_this_thread() is not self._fitted:
-            raise RuntimeError(
-                f"Another thread refitted this {type(self).__name__} before its test had ended: "
-                "under joblib's threading backend, folds share one model. Use the default backend."
-            )
-        return predictions
-
-    def predict_many(
-        self, users: Iterable, items: Iterable, *, clip: bool = True, timestamp: Any = None
-    ) -> NDArray:
-        """The estimate that `predict` gives for each pair of users[k] and items[k], as an array.
-
-        `timestamp` is one time for all pairs, or a time for each. The call is quickest on NumPy
-        arrays or pandas columns of integer ids.
-        """
-        if self.has_own_code:
-            uids, iids = id_list("users", users), id_list("items", items)
-            times = seconds_for_pairs(timestamp, len(uids)).tolist()
-            # A subclass's own predict may have Surprise's signature, which has no timestamp.
-            options = ({} if time != time else {"timestamp": time} for time in times)
-            rows = zip(uids, iids, options, strict=True)
-            return np.array([self.predict(u, i, clip=clip, **at).est for u, i, at in rows], float)
-        return predicting.many(self.fitted, users, items, clip, timestamp, self.n_threads)
-
-    # Serving
-
-    def recommend(
-        self,
-        uid: Hashable,
-        n: int = 10,
-        *,
-        include_seen: bool = False,
-        candidates: Iterable | None = None,
-        exclude: Iterable | None = None,
-        timestamp: Any = None,
-    ) -> list[tuple[Hashable, float]]:
-        """A user's best n items, as (item, score) pairs with the highest score first.
-
-        Scores are not clipped. An unknown user gets the items with the most ratings.
-
-        Args:
-            include_seen: Whether to offer items that the user has already rated.
-            candidates: The only items to offer. By default, all.
-            exclude: Items never to offer.
-            timestamp: Unix seconds or a date, for models with time terms.
-        """
-        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return offer.for_user(uid)
-
-    def recommend_all(
-        self,
-        n: int = 10,
-        *,
-        users: Iterable | None = None,
-        include_seen: bool = False,
-        candidates: Iterable | None = None,
-        exclude: Iterable | None = None,
-        timestamp: Any = None,
-    ) -> "pd.DataFrame":
-        """`recommend` for every user, or for `users`, in one quick pass.
-
-        Returns a DataFrame with the columns user, item, score and rank. Ranks start at 1.
-        `candidates` and `exclude` may also give each user their own items, as a dict of lists or a
-        DataFrame of user and item. A user without candidates then gets no list.
-        """
-        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return offer.as_frame(users, self.n_threads)
-
-    def recommend_from(
-        self,
-        history: Iterable = (),
-        n: int = 10,
-        *,
-        features: Any = None,
-        include_seen: bool = False,
-        candidates: Iterable | None = None,
-        exclude: Iterable | None = None,
-        timestamp: Any = None,
-    ) -> list[tuple[Hashable, float]]:
-        """`recommend` for a visitor without an account. The model is not changed.
-
-        `history` has item ids, or (item, value) pairs. The list is what `fold_in` followed by
-        `recommend` would give. A visitor with no known item and no `features` gets the
-        popular items.
-        """
-        offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return folding.for_visitor(offer, folding.as_entries(history), features)
-
-    def similar_items(
-        self,
-        iid: Any,
-        n: int = 10,
-        *,
-        candidates: Iterable | None = None,
-        exclude: Iterable | None = None,
-    ) -> list[tuple[Hashable, float]]:
-        """The n items most like one item, or like a list of items, as (item, similarity) pairs.
-
-        The similarity is the cosine between the factors, averaged over the given items. It is
-        shrunk for an item with few ratings, whose factors are mostly noise.
-        """
-        return similarity.similar_items(self.fitted, iid, n, candidates, exclude)
-
-    def similar_users(self, uid: Hashable, n: int = 10) -> list[tuple[Hashable, float]]:
-        """The n users whose vectors point most nearly the same way, as (user, cosine) pairs."""
-        return similarity.similar_users(self.fitted, uid, n)
-
-    def get_neighbors(self, iid: int, k: int) -> list[int]:
-        """As in Surprise: inner ids of users, or of items if sim_options["user_based"] is False."""
-        if isinstance(user_based := self.sim_options["user_based"], Implied):
-            warnings.warn(
-                "get_neighbors returns users, not items. Call similar_items or similar_users, or "
-                'set sim_options["user_based"] on the model to say which you mean.',
-                stacklevel=2,
-            )
-        fitted, side = self.fitted, USERS if user_based else ITEMS
-        integer(0, len(fitted.data.ids[side]) - 1)(f"An inner {SIDE_NAMES[side]} id", iid)
-        return similarity.neighbors(fitted, side, [iid], k)[0]
-
-    def vectors(self) -> tuple["pd.DataFrame", "pd.DataFrame"]:
-        """The users' and the items' vectors as DataFrames by raw id, for a vector index.
-
-        Biases are folded in, so inner products rank a user's items as `recommend` does.
-        """
-        return vectors.vectors(self.fitted)
-
-    def fold_in(self, uid: Hashable, ratings: Iterable = (), *, features: Any = None) -> list:
-        """Adds a user, or updates one, without training again.
-
-        `ratings` has (item, rating) pairs, or bare item ids, which count as likes. For a rating
-        model a new rating replaces the old one. For an implicit model it adds to it. Returns the
-        items that were left out because the model has never seen them.
-
-        `features` is a dict from the columns of `user_features` to this user's values. It replaces
-        any earlier ones, and with it there need be no ratings.
-        """
-        return self._fold_in(USERS, uid, ratings, features)
-
-    def fold_in_item(self, iid: Hashable, ratings: Iterable = (), *, features: Any = None) -> list:
-        """Adds an item, or updates one, from its users. It is the mirror of `fold_in`."""
-        return self._fold_in(ITEMS, iid, ratings, features)
-
-    def _fold_in(self, side: int, raw: Hashable, ratings: Iterable, features: Any) -> list:
-        entries = folding.as_entries(ratings)
+    @fitted.setter
+    def fitted(self, value: Fitted) -> None:
         with writers.lock:
-            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, entries, features)
-        return unknown
+            self.__dict__["_fitted"] = value
+            for name in "trainset", "pu", "qi", "bu", "bi":  # left by AlgoBase.fit or a subclass
+                self.__dict__.pop(name, None)
+        if self in getattr(_this_thread, "fits", ()):
+            _this_thread.fits[self] = value
 
-    def forget(self, uid: Hashable) -> None:
-        """Removes a user's id, history and vector from the model, and so from what it saves.
+    def _fit_of_this_thread(self) -> Fitted | None:
+        return getattr(_this_thread, "fits", {}).get(self, self._fitted)
 
-        What the items' factors learned from the user stays until the next fit from scratch.
-        """
+    def __getattr__(self, name: str) -> Any:
+        if name in ("fitted", "trainset", "pu", "qi", "bu", "bi"):
+            BaseModel.fitted.fget(self)  # type: ignore[attr-defined]
+        if (fitted := self._fitted) is not None:
+            if name == "trainset":
+                return fitted.trainset
+            if name in fitted.report:
+                return fitted.report[name]
+            if _is_attribute(fitted, name):
+                return self._array(name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _array(self, name: str) -> Any:
+        """The scorer's own array, so that edits to it take effect."""
+        if isinstance(array := getattr(self.fitted.scorer, name), Patched):
+            with writers.lock:
+                self.fitted = self.fitted.compacted()
+                array = getattr(self.fitted.scorer, name)
+        if name == "qi":  # lists read a compact copy of it, which an edit would not reach
+            array = array.view()
+            array.flags.writeable = False
+        return array
+
+    def __setattr__(self, name: str, value: Any) -> None:
         with writers.lock:
-            self.fitted = forgetting.forget(self.fitted, uid)
-
-    def explain(self, uid: Hashable, iid: Hashable) -> explanation.Explanation:
-        """Splits the item's score among the items that the user rated. It prints as text."""
-        return explanation.explain(self.fitted, uid, iid)
-
-    def save(self, path: str | os.PathLike) -> None:
-        """Writes one file for `surprise_mf.load`. An existing file is replaced only on success."""
-        if self.has_own_code:
-            raise TypeError(
-                f"{type(self).__name__} predicts with its own code, which a model file cannot "
-                "hold. Use surprise.dump instead."
-            )
-        self._check_parameters()
-        kind = next(c for c in type(self).__mro__ if c.__module__.startswith("surprise_mf."))
-        values = {each.name: getattr(self, each.name) for each in fields(kind) if each.repr}
-        parameters = {
-            k: None if type(v) is Inherited else v
-            for k, v in values.items()
-            if type(v) is Inherited or not isinstance(v, Implied)
-        }
-        parameters["dtype"] = np.dtype(self.dtype).name
-        if isinstance(self.random_state, np.random.RandomState):
-            parameters["random_state"] = None
-        user_based = self.sim_options["user_based"]
-        about = {"model": kind.__name__, "parameters": parameters}
-        storage.save(
-            self.fitted,
-            path,
-            about | {"user_based": None if isinstance(user_based, Implied) else bool(user_based)},
-        )
+            fitted = self._fitted
+            if fitted is not None and name == "trainset":
+                if value is not fitted.trainset:  # a subclass has begun to fit in its own way
+                    self.__dict__.update(_fitted=None, trainset=value)
+            elif fitted is not None and value is not None and _is_attribute(fitted, name):
+                array = np.asarray(value, fitted.scorer.qi.dtype, order="C")
+                array = array.copy() if name == "qi" else array
+                fitted = fitted._replace(scorer=fitted.scorer.changed(**{name: array}))
+                self.__dict__.update(_fitted=fitted)
+                self.__dict__.pop(name, None)
+            else:
+                super().__setattr__(name, value)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..checks import flag, implied
+from ..checks import flag
 from ..data.trainset import ArrayTrainset
 from ..scoring.scorer import Scorer
 from ..serving import predicting
 from ..training.bayesian.train import train_bayesian
 from ..training.context import FitContext
-from .base import Dtype, Seed
 from .featured import FeaturedModel
+from .parameters import Dtype, Seed
 from .registry import model
 
 if TYPE_CHECKING:
@@ -32,8 +32,9 @@ class BayesianSVD(FeaturedModel):
     the expected rating.
 
     Args:
-        n_factors: The length of the vectors. Default: 31, or 47 on dense data.
-        n_epochs: The number of sweeps, of which the first eighth are burn-in. Default: 150.
+        n_factors: The length of the vectors. Default: None, which is 31, or that of start_from.
+        n_epochs: The number of sweeps, of which the first eighth are burn-in. Default: None, which
+            is 150 or, with start_from, a sixth of that.
         implicit: Whether a user's prior follows which items they rated, and an item's prior who
             rated it. Default: True.
         day_bias: Whether a user has a bias for each day, if the data has times. Default: True.
@@ -45,13 +46,14 @@ class BayesianSVD(FeaturedModel):
     Example:
         >>> from surprise_mf import BayesianSVD, make_ratings
         >>> model = BayesianSVD().fit(make_ratings(300, 200).build_full_trainset())
-        >>> doubt = model.predict(3, 4).details["std"]
+        >>> deviation = model.predict(3, 4).details["std"]
     """
 
     checks = {"implicit": flag, "day_bias": flag, "ordinal": flag}
+    default_factors, default_epochs = 31, 150
 
-    n_factors: int = implied(31)
-    n_epochs: int = implied(150)
+    n_factors: int | None = None
+    n_epochs: int | None = None
     implicit: bool = True
     day_bias: bool = True
     random_state: Seed = None

@@ -5,19 +5,36 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..checks import Implied, Inherited, flag, fraction, integer, number, up_to_one
+from ..checks import flag, fraction, integer, number, up_to_one
 from ..data.trainset import ArrayTrainset
 from ..training.context import FitContext
-from ..training.sgd.defaults import has_usual_scale, scaled, with_row_penalties
-from ..training.sgd.descent import Schedule
-from .base import Dtype, Model
+from ..training.sgd.descent import DescentSettings, vectors_for_the_mean
+from .model import Model
+from .parameters import Dtype, given_or
+
+FACTOR_TERMS = "pu", "qi", "yj", "factor_drift", "day_factors"
+_STAR_SPREAD = 1.12  # the standard deviation of five-star ratings
+_REG_ROW = 6  # in standard deviations of the ratings
+
+
+def star_size(data: ArrayTrainset) -> float:
+    """The size of one star. It is 1 where the scale spans 1 to 10 points, as Surprise assumes."""
+    ratings, (low, high) = data.table.ratings, data.rating_scale
+    span = max(high, ratings.max()) - min(low, ratings.min())
+    return 1.0 if 1 <= span <= 10 else data.spread / _STAR_SPREAD
 
 
 @dataclass(eq=False, repr=False)
 class DescentModel(Model):
-    """Each term x has a rate lr_x and a penalty reg_x, which default to lr_all and reg_all."""
+    """Each term x has a rate lr_x and a penalty reg_x. None stands for lr_all or reg_all.
+
+    A None that is left then takes its value from `star_defaults`, scaled to the ratings.
+    """
 
     shared_parameters: ClassVar[str] = """
+        reg_row: A fixed penalty on each user's and item's factors, which holds back rows with few
+            ratings. Default: None, which is 0 as in Surprise or, in TimeSVDpp and with feedback,
+            6 times the ratings' standard deviation.
         lr_decay: What every rate is multiplied by after each epoch. Default: 1, or 0.98 in
             TimeSVDpp.
         tol: Training stops once the loss is below this. Default: None.
@@ -38,7 +55,10 @@ class DescentModel(Model):
         "patience": integer(1),
     }
 
+    star_defaults: ClassVar[dict[str, float]]
+
     _: KW_ONLY
+    reg_row: float | None = None
     lr_decay: float = 1.0
     tol: float | None = None
     early_stopping: bool = False
@@ -46,29 +66,6 @@ class DescentModel(Model):
     patience: int = 3
     n_threads: int | None = 1
     dtype: Dtype = np.float32
-
-    def __post_init__(self) -> None:
-        terms = [name for name in self.__dataclass_fields__ if name.startswith(("lr_", "reg_"))]
-        # dataclasses.replace passes every parameter on, so then none of them is None.
-        is_replacing = all(getattr(self, name) is not None for name in terms)
-        super().__post_init__()
-        for name in terms:
-            value = getattr(self, name)
-            inherits = value is None or (is_replacing and isinstance(value, Inherited))
-            setattr(self, name, None if inherits else value)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        kind = name.partition("_")[0]
-        if kind in ("lr", "reg") and hasattr(self, "sim_options"):  # the constructor has finished
-            if isinstance(value, Inherited):
-                value = float(value)
-            if name == f"{kind}_all" and isinstance(value, int | float | np.number):
-                for term, old in list(vars(self).items()):
-                    if isinstance(old, Inherited) and term.startswith(kind):
-                        self.__dict__[term] = Inherited(value)
-            elif value is None and name in self.__dataclass_fields__ and name != "lr_decay":
-                value = Inherited(getattr(self, f"{kind}_all"))
-        super().__setattr__(name, value)
 
     @classmethod
     def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
@@ -83,40 +80,40 @@ class DescentModel(Model):
             "init_std_dev": [0.02, 0.05, 0.1],
         }
 
-    def _given(self) -> set[str]:
-        """The rates, penalties and starting values that the user set, or that inherit one."""
-        names = [k for k in self.__dataclass_fields__ if k.startswith(("lr_", "reg_", "init_"))]
-        given = {name for name in names if not isinstance(getattr(self, name), Implied | None)}
-        for kind in {"lr", "reg"} & {name.removesuffix("_all") for name in given}:
-            terms = (f"{kind}_{term}" for term in ("bu", "bi", "pu", "qi", "yj"))
-            given |= {k for k in terms if isinstance(getattr(self, k, None), Inherited | None)}
-        return given - {"lr_decay"}
+    def _resolved(self, kind: str, term: str, scale: float) -> float:
+        """The rate or the penalty of one term. Only the defaults of factors need scaling."""
+        for name in f"{kind}_{term}", f"{kind}_all":
+            if (value := getattr(self, name, None)) is not None:
+                return float(value)
+            if name in self.star_defaults:
+                break
+        return self.star_defaults[name] * (scale if term in FACTOR_TERMS else 1)
 
-    def _nominal_schedule(self, further_terms: tuple[str, ...]) -> Schedule:
-        def setting(kind: str, term: str) -> float:
-            value = getattr(self, f"{kind}_{term}", None)
-            return float(getattr(self, f"{kind}_all") if value is None else value)
-
+    def _settings(self, context: FitContext, *further_terms: str) -> DescentSettings:
+        """The parameters with none left as None."""
+        data, star = context.data, star_size(context.data)
         terms = ("bu", "bi") * bool(self.biased) + ("pu", "qi", *further_terms)
-        rates, penalties = ({t: setting(kind, t) for t in terms} for kind in ("lr", "reg"))
-        start = (float(self.init_mean),) * 2, float(self.init_std_dev)
-        stopping: tuple = self.tol, self.early_stopping, self.validation_fraction, self.patience
-        return Schedule(rates, penalties, *start, self.lr_decay, *stopping)
+        init_means: tuple = (float(self.init_mean or 0),) * 2
+        if self.init_mean is None:
+            init_means = vectors_for_the_mean(data, context.n_factors)
+        init_std_dev = self.star_defaults["init_std_dev"] * star**0.5
+        return DescentSettings(
+            rates={term: self._resolved("lr", term, self._rate_scale(data)) for term in terms},
+            penalties={term: self._resolved("reg", term, star) for term in terms},
+            reg_row=given_or(self.reg_row, _REG_ROW * data.spread * self._needs_reg_row(context)),
+            init_means=init_means,
+            init_std_dev=given_or(self.init_std_dev, init_std_dev),
+            lr_decay=self.lr_decay,
+            tol=self.tol,
+            early_stopping=self.early_stopping,
+            validation_fraction=self.validation_fraction,
+            patience=self.patience,
+        )
 
-    def _plan(
-        self, context: FitContext, *further_terms: str, is_drop_in: bool
-    ) -> tuple[FitContext, Schedule]:
-        """The ratings to train on and the schedule, with unset values fitted to the ratings."""
-        schedule, given = self._nominal_schedule(further_terms), self._given()
-        is_tuned = any(name.startswith(("lr_", "reg_")) for name in given)
-        is_usual = has_usual_scale(context.data)
-        is_surprises = is_drop_in and (is_tuned or (is_usual and not context.feedback))
-        if is_surprises or (is_tuned and is_usual):
-            return context, schedule
-        context = context if is_tuned else context.without_repeats()
-        schedule = scaled(context, schedule, given)
-        # SVD without biases starts from zero, where a fixed penalty would hold its factors.
-        starts_at_zero = is_drop_in and not self.biased
-        if starts_at_zero or any(name.startswith("reg_") for name in given):
-            return context, schedule
-        return context, with_row_penalties(context, schedule)
+    def _rate_scale(self, data: ArrayTrainset) -> float:
+        """What the default rates of the factors are multiplied by on this data."""
+        return 1 / star_size(data)
+
+    def _needs_reg_row(self, context: FitContext) -> bool:
+        """Whether the model has more terms than Surprise's or a tutorial's, to be held back."""
+        return bool(context.feedback)

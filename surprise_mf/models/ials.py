@@ -5,32 +5,45 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..checks import Implied, implied, number, one_of, positive
+from ..checks import number, one_of, positive
 from ..data.trainset import ArrayTrainset
+from ..data.values import implicit_weights
 from ..scoring.scorer import Scorer
-from ..training.als.ials import Confidence, train_ials
+from ..training.als.ials import (
+    IALSSettings,
+    default_alpha,
+    default_epsilon,
+    default_reg_row,
+    mean_size,
+    observed,
+    train_ials,
+)
 from ..training.context import FitContext
-from .base import Dtype, Seed
 from .featured import FeaturedModel
+from .parameters import Dtype, Seed, given_or
 from .registry import model
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class ImplicitALS(FeaturedModel):
     """The parameters of the models whose factors minimise the iALS objective."""
 
     shared_parameters: ClassVar[str] = """
-        n_factors: The length of the vectors. Default: 64, or 128 where the likes spread over many
-            thousands of items.
-        n_epochs: How many times each side is solved. Default: 10, or 8 in NeighborIALS.
-        confidence: "linear" makes c = 1 + alpha * r, and "log" makes c = 1 + alpha * log(1 + r /
-            epsilon). Default: "linear", or "log" for counts and hours unless alpha is given.
-        alpha: How quickly confidence grows with r. Default: more on sparser data.
-        epsilon: The scale of r in the logarithm. Default: 1.
+        n_factors: The length of the vectors. Default: None, which is 64, or 128 where the events
+            spread over many thousands of items.
+        n_epochs: How many times each side is solved. Default: None, which is 10 or, with
+            start_from, a sixth of that.
+        confidence: "log" makes c = 1 + alpha * log(1 + r / epsilon), and "linear" makes
+            c = 1 + alpha * r. Default: "log".
+        alpha: How quickly confidence grows with r. Default: None, which is more on sparser data.
+        epsilon: The scale of r in the logarithm. Default: None, which makes the logarithm 1 for
+            the median r.
         p0, c0: The target and the confidence of a pair that was not observed. Default: 0 and 1.
         reg_all: The penalty on a row's factors for each of its pairs. Default: 0.03.
-        reg_row: The fixed penalty on a row's factors. Default: derived from the data's density.
-            If you give it, the last factor is learned too instead of holding popularity.
+        reg_row: The fixed penalty on a row's factors. Default: None, which grows with the mean
+            confidence and with the number of pairs in a row.
+        popularity: Whether the last factor holds each item's popularity instead of being learned.
+            Its weight is fitted on held-out likes, for each length of history. Default: True.
         n_threads: The number of threads, which does not change the result. Default: every core.
     """
     task = "lists"
@@ -44,12 +57,13 @@ class ImplicitALS(FeaturedModel):
     }
     biased = False
     solver = "coordinate"
+    default_factors, default_epochs = 64, 10
 
-    n_factors: int = implied(64)
-    n_epochs: int = implied(10)
-    confidence: str = implied("linear")
+    n_factors: int | None = None
+    n_epochs: int | None = None
+    confidence: str = "log"
     alpha: float | None = None
-    epsilon: float = 1.0
+    epsilon: float | None = None
     p0: float = 0.0
     c0: float = 1.0
     reg_all: float = 0.03
@@ -58,28 +72,47 @@ class ImplicitALS(FeaturedModel):
     verbose: bool = False
     n_threads: int | None = None
     dtype: Dtype = np.float32
+    popularity: bool = field(default=True, kw_only=True)
 
     @classmethod
     def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
         from scipy.stats import loguniform
 
-        size = float(np.abs(data.by_user.values).mean()) or 1.0
         return {
             "n_factors": [8, 16, 32, 64, 128],
-            "alpha": loguniform(0.3 / size, 10 / size),
+            "alpha": loguniform(0.3, 10),
             "reg_all": loguniform(0.003, 0.3),
         }
 
-    def _confidence(self) -> Confidence:
-        epsilon: float | None = self.epsilon if self.confidence == "log" else 0
-        if isinstance(self.confidence, Implied):
-            epsilon = None
-        return Confidence(
-            self.solver, self.alpha, epsilon, self.p0, self.c0, self.reg_all, self.reg_row
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.confidence == "linear" and self.epsilon is not None:
+            raise ValueError('epsilon has no effect with confidence="linear". Leave it as None.')
+
+    def _settings(self, context: FitContext) -> tuple[IALSSettings, float]:
+        """The parameters with none left as None, and the mean confidence that they give."""
+        data, epsilon = context.data, None
+        weights = observed(data)
+        if self.confidence == "log":
+            epsilon = given_or(self.epsilon, default_epsilon(weights))
+            weights = implicit_weights(weights, data.n_items, 0, epsilon)
+        alpha = given_or(self.alpha, default_alpha(weights, data.n_items))
+        settings = IALSSettings(
+            solver=self.solver,
+            alpha=alpha,
+            epsilon=epsilon,
+            p0=float(self.p0),
+            c0=float(self.c0),
+            reg_all=float(self.reg_all),
+            reg_row=given_or(self.reg_row, default_reg_row(weights, alpha)),
+            popularity=bool(self.popularity),
         )
+        context.choose(alpha=alpha, epsilon=epsilon, reg_row=settings.reg_row)
+        context.choose(confidence=self.confidence)
+        return settings, 1 + alpha * mean_size(weights)
 
     def _train(self, context: FitContext) -> Scorer:
-        return train_ials(context, self._confidence())
+        return train_ials(context, self._settings(context)[0])
 
 
 @model
@@ -89,8 +122,8 @@ class IALS(ImplicitALS):
         score = p_u . q_i
 
     It minimises the sum of c * (p - score)^2 over all pairs of a user and an item, plus a penalty.
-    An observed pair with value r has the target p = 1, and a confidence c that grows with r.
-    Repeated pairs add up, 0 means unobserved, and a negative value has p = 0.
+    A like has the target p = 1 and a dislike has p = 0, with a confidence c that grows with the
+    size r of its value. Repeated pairs add up, and a value of 0 is unobserved.
 
     Args:
         solver: "cg" takes three conjugate-gradient steps for each row, and "cholesky" solves it

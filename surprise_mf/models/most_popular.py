@@ -3,17 +3,18 @@
 import numpy as np
 
 from ..scoring.scorer import Scorer
+from ..training.baselines import train_popular
 from ..training.context import FitContext
-from ..training.popular import train_popular
-from .base import Dtype, Model, Seed
+from .model import Model
+from .parameters import Dtype, Seed
 from .registry import model
 
 
 @model
 class MostPopular(Model):
-    """Offers everyone the items with the most users: the baseline that any list should beat.
+    """Offers everyone the items with the most likes: the baseline that any list should beat.
 
-        score = the number of users whose value for the item is above 0
+        score = the number of users who like the item
 
     Args:
         n_threads: The number of threads for `recommend_all`. Default: every core.

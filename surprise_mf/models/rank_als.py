@@ -1,16 +1,23 @@
 """RankALS."""
 
+from dataclasses import asdict, field
 from typing import Any
 
 import numpy as np
 
-from ..checks import Implied, implied, one_of
+from ..checks import one_of
 from ..data.trainset import ArrayTrainset
+from ..data.values import chance_level
 from ..scoring.scorer import Scorer
-from ..training.als.rank_als import train_rank_als
+from ..training.als.rank_als import (
+    POWERS,
+    RankALSSettings,
+    default_pairwise_reg_row,
+    train_rank_als,
+)
 from ..training.context import FitContext
-from ..training.least_squares import chance_level
-from .base import Dtype, Model, Seed
+from .model import Model
+from .parameters import Dtype, Seed, given_or
 from .registry import model
 
 
@@ -22,18 +29,22 @@ class RankALS(Model):
 
     Over each user u, each item i of theirs and every item j, it minimises the sum of
     s_j * ((score_ui - score_uj) - (r_ui - r_uj))^2, plus a penalty. r is 0 where a pair was not
-    observed, and repeated pairs are averaged.
+    observed. It is 1 for an event or an amount, and for a rating its distance above the line
+    between likes and dislikes.
 
     Args:
-        n_factors: The length of the vectors. Default: 32, or 64 where the likes spread over many
-            thousands of items.
-        n_epochs: How many times each side is solved. Default: 10.
-        item_weights: The weights s, which sum to 1. They are "uniform", or follow each item's
-            number of users with "support". By default, unless reg_row is given, they lie between
-            the two, r grows with them, and counts or hours are read as 1.
-        reg_all: The penalty on a row's factors for each of its pairs. Default: 0.012, or
-            0.02 if item_weights or reg_row is given.
-        reg_row: The fixed penalty on a row's factors. Default: derived from the data's density.
+        n_factors: The length of the vectors. Default: None, which is 32, or 64 where the events
+            spread over many thousands of items.
+        n_epochs: How many times each side is solved. Default: None, which is 10 or, with
+            start_from, a sixth of that.
+        item_weights: The weights s, which sum to 1. The paper's are "uniform", or "support" to
+            follow each item's number of users. With "damped" they grow slowly with that number, and
+            r is scaled by s and by 1 / sqrt(the user's number of items). Default: "damped".
+        reg_all: The penalty on a row's factors for each of its pairs. Default: 0.012.
+        reg_row: The fixed penalty on a row's factors. Default: None, which grows with the number
+            of pairs in a row.
+        popularity: Whether the last factor holds each item's popularity instead of being learned.
+            Its weight is fitted on held-out likes, for each length of history. Default: True.
         n_threads: The number of threads, which does not change the result. Default: every core.
         {shared}
 
@@ -43,34 +54,37 @@ class RankALS(Model):
     """
 
     task = "lists"
-    checks = {"item_weights": one_of("uniform", "support")}
+    checks = {"item_weights": one_of(*POWERS)}
     biased = False
+    default_factors, default_epochs = 32, 10
 
-    n_factors: int = implied(32)
-    n_epochs: int = implied(10)
-    item_weights: str = implied("uniform")
-    reg_all: float = implied(0.02)
+    n_factors: int | None = None
+    n_epochs: int | None = None
+    item_weights: str = "damped"
+    reg_all: float = 0.012
     reg_row: float | None = None
     random_state: Seed = None
     verbose: bool = False
     n_threads: int | None = None
     dtype: Dtype = np.float32
+    popularity: bool = field(default=True, kw_only=True)
 
     @classmethod
     def ranges(cls, data: ArrayTrainset) -> dict[str, Any]:
         from scipy.stats import loguniform
 
-        size = float(np.abs(data.by_user.values).mean()) or 1.0
-        level = size * chance_level(data.by_user)
+        level = chance_level(data.by_user)
         return {
             "n_factors": [8, 16, 32, 64, 128],
-            "item_weights": ["uniform", "support"],
+            "item_weights": list(POWERS),
             "reg_all": loguniform(0.003, 0.3),
             "reg_row": loguniform(0.1 * level, level),
         }
 
     def _train(self, context: FitContext) -> Scorer:
-        is_automatic = isinstance(self.item_weights, Implied) and self.reg_row is None
-        reg_all = 0.012 if is_automatic and isinstance(self.reg_all, Implied) else self.reg_all
-        power = None if is_automatic else float(self.item_weights == "support")
-        return train_rank_als(context, power=power, reg_all=reg_all, reg_row=self.reg_row)
+        reg_row = given_or(self.reg_row, default_pairwise_reg_row(context.data, self.item_weights))
+        settings = RankALSSettings(
+            self.item_weights, float(self.reg_all), reg_row, bool(self.popularity)
+        )
+        context.choose(**asdict(settings))
+        return train_rank_als(context, settings)

@@ -11,7 +11,7 @@ from typing_extensions import dataclass_transform
 
 from ..data.dataset import ArrayDataset
 from ..serving import storage
-from .base import Model
+from .model import Model
 
 MODELS: dict[str, type[Model]] = {}
 Kind = TypeVar("Kind", bound=type[Model])
@@ -27,7 +27,7 @@ def model(kind: Kind) -> Kind:
     shared = textwrap.indent("\n".join(map(inspect.cleandoc, filter(None, parts))), "    ")
     kind.__doc__ = inspect.cleandoc(kind.__doc__ or "").replace("{shared}", shared.lstrip())
     MODELS[kind.__name__] = kind
-    return dataclass(eq=False)(kind)  # type: ignore[return-value]
+    return dataclass(eq=False, repr=False)(kind)  # type: ignore[return-value]
 
 
 def load(path: str | os.PathLike) -> Model:

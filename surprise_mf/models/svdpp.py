@@ -5,15 +5,14 @@ from typing import Any
 
 from surprise import Dataset
 
-from ..checks import implied
 from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..io.load import load_ratings
 from ..scoring.scorer import Scorer
 from ..training.context import FitContext
 from ..training.sgd.svdpp import train_svdpp
-from .base import Seed
 from .descent import DescentModel
+from .parameters import Seed
 from .registry import model
 
 
@@ -33,16 +32,17 @@ class SVDpp(DescentModel):
 
     It takes the parameters of surprise.SVDpp, and on one thread makes the same predictions.
 
-    Where the scale spans less than 1 or more than 10 points and you set no rate or penalty, the
-    defaults follow the scale instead. The fitted model shows them in `chosen`.
+    A rate, a penalty or a deviation that you leave as None has the value below where the scale
+    spans 1 to 10 points, and is scaled to any other. The fitted model shows it in `chosen`.
 
     Args:
         n_factors: The length of the vectors. Default: 20.
-        n_epochs: The number of passes over the ratings. Default: 20.
+        n_epochs: The number of passes over the ratings. Default: None, which is 20 or, with
+            start_from, a sixth of that.
         init_mean: The mean of the random starting factors. Default: 0.
-        init_std_dev: Their standard deviation. Default: 0.1.
-        lr_all: The learning rate. Default: 0.007.
-        reg_all: The penalty on the size of every term. Default: 0.02.
+        init_std_dev: Their standard deviation. Default: None, for 0.1.
+        lr_all: The learning rate. Default: None, for 0.007.
+        reg_all: The penalty on the size of every term. Default: None, for 0.02.
         lr_bu, lr_bi, lr_pu, lr_qi, lr_yj: The rate for one term. Default: lr_all.
         reg_bu, reg_bi, reg_pu, reg_qi, reg_yj: The penalty for one term. Default: reg_all.
         cache_ratings: Accepted for Surprise's sake. It changes nothing. Default: False.
@@ -56,12 +56,15 @@ class SVDpp(DescentModel):
         >>> model = SVDpp(feedback=[views]).fit(make_ratings().build_full_trainset())
     """
 
+    default_epochs = 20
+    star_defaults = {"init_std_dev": 0.1, "lr_all": 0.007, "reg_all": 0.02}
+
     n_factors: int = 20
-    n_epochs: int = implied(20)
-    init_mean: float = implied(0)
-    init_std_dev: float = implied(0.1)
-    lr_all: float = implied(0.007)
-    reg_all: float = implied(0.02)
+    n_epochs: int | None = None
+    init_mean: float = 0
+    init_std_dev: float | None = None
+    lr_all: float | None = None
+    reg_all: float | None = None
     lr_bu: float | None = None
     lr_bi: float | None = None
     lr_pu: float | None = None
@@ -85,6 +88,4 @@ class SVDpp(DescentModel):
         return [_read_kind(source) for source in sources]
 
     def _train(self, context: FitContext) -> Scorer:
-        return train_svdpp(
-            *self._plan(context, "yj", is_drop_in=True), in_order=self.n_threads == 1
-        )
+        return train_svdpp(context, self._settings(context, "yj"), in_order=self.n_threads == 1)

@@ -1,13 +1,8 @@
 """Declares a scorer's fields, each with its name in the saved file, its axes and its type."""
 
-from collections.abc import Callable
 from dataclasses import MISSING, field
 from enum import Enum, auto
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
-
-import numpy as np
-
-Value = TypeVar("Value")
+from typing import Any, NamedTuple
 
 
 class Axis(Enum):
@@ -25,7 +20,9 @@ class Axis(Enum):
     LEVELS = auto()  # the distinct ratings
     CUTS = auto()
     LINKS = auto()
-    KIN = auto()  # the (rare feature, item) pairs
+    LENGTHS = auto()  # the lengths of history at which the blend has weights
+    PARTS = auto()  # of the blend
+    RARE = auto()  # the (rare feature, item) pairs
     BINS = auto()
     DAYS = auto()  # the (user, day) pairs that occur
     FACTOR_DAYS = auto()
@@ -47,23 +44,3 @@ def saved(name: str, *axes: Axis, dtype: Any = None, optional: bool = False) -> 
     """
     storage = Saved(name, axes, dtype, optional)
     return field(default=None if optional else MISSING, metadata={"saved": storage})
-
-
-def all_finite(array: Any) -> bool:
-    """Whether no number is NaN or infinite. It needs no temporary as large as the array."""
-    return not np.size(array) or bool(np.isfinite(np.min(array)) and np.isfinite(np.max(array)))
-
-
-class derived(Generic[Value]):
-    """A property that a scorer works out once. A changed scorer works it out anew."""
-
-    names: ClassVar[set[str]] = set()
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self.compute, self.__doc__ = compute, compute.__doc__
-        self.names.add(compute.__name__)
-
-    def __get__(self, scorer: Any, kind: type | None = None) -> Value:
-        if scorer is None:
-            return self  # type: ignore[return-value]
-        return vars(scorer).setdefault(self.compute.__name__, self.compute(scorer))

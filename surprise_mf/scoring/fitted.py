@@ -8,14 +8,22 @@ from numpy.typing import NDArray
 from surprise import Trainset
 
 from ..data.features import Encoding
-from ..data.pairs import pair_keys, split_keys
-from ..data.table import Table
-from ..data.trainset import USERS, ArrayTrainset
-from .fields import Axis, all_finite
-from .patched import whole
+from ..data.overlay import FoldedTrainset, Patched
+from ..data.rows import Rows, pair_keys, split_keys
+from ..data.table import USERS, Table
+from ..data.trainset import ArrayTrainset
+from .fields import Axis
 from .scorer import PRIORS, Scorer
 
 _MAY_BE_EMPTY = Axis.FACTORS, Axis.TRAINED_USERS
+# A fold-in copies the overlay, and compacting copies the model. The two costs balance where the
+# overlay holds about this multiple of the square root of the model's numbers.
+_OVERLAY_ROOM = 32
+
+
+def all_finite(array: Any) -> bool:
+    """Whether no number is NaN or infinite. It needs no temporary as large as the array."""
+    return not np.size(array) or bool(np.isfinite(np.min(array)) and np.isfinite(np.max(array)))
 
 
 def pair_scores(
@@ -31,7 +39,8 @@ def pair_scores(
     if scorer.links and len(known := np.flatnonzero((users | items) >= 0)):
         known = split_keys(np.sort(pair_keys(users[known], known)))[1]
         starts = np.append(np.flatnonzero(np.diff(users[known], prepend=-1)), len(known))
-        liked, terms = scorer.liked(data.histories(users[known[starts[:-1]]])), np.zeros(len(known))
+        liked = scorer.liked(data.histories(users[known[starts[:-1]]]))
+        terms = np.zeros(len(known))
         scorer.links.add_to(liked, (starts, items[known]), terms)
         scores[known] += terms
     return scores
@@ -55,7 +64,12 @@ class Fitted(NamedTuple):
 
     def history(self, side: int, row: int) -> tuple[NDArray, NDArray]:
         """A user's items or an item's users, with the ratings that count."""
-        return self.observed(*self.data.history(side, row))
+        return self.observed(*self.data.history(side, row)[:2])
+
+    def histories(self, users: NDArray) -> Rows:
+        """The items of several users, with the ratings that count."""
+        rows = self.data.histories(users)
+        return rows.without_zeros() if self.scorer.implicit else rows
 
     def knows(self, users: Any, n_ratings: Any) -> Any:
         """Whether users with so many ratings get lists of their own, as any with features do."""
@@ -64,20 +78,40 @@ class Fitted(NamedTuple):
     @property
     def popularity(self) -> NDArray:
         """What the items are ranked by for an unknown user."""
-        return self.data.item_fans if self.scorer.implicit else self.data.item_counts
+        return self.scorer.popularity(self.data)
 
     def score(self, u: int, i: int, time: float) -> float:
         """The score of one pair of inner ids."""
         scorer: Any = self.scorer
         score = scorer.factors.one(u, i, time)
         if (links := scorer.links) and u >= 0 and i >= 0:
-            items, values = self.data.history(USERS, u)
-            return score + links.one(i, items, values, scorer.pivot)
+            items, values, _ = self.data.history(USERS, u)
+            return score + links.one(i, items, values, scorer.like_above)
         return score
 
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
         """The score of each pair of inner ids."""
         return pair_scores(self.scorer, self.data, users, items, times)
+
+    @property
+    def is_worth_compacting(self) -> bool:
+        """Whether copying the overlay at each fold-in has come to cost more than merging it."""
+        if not isinstance(self.data, FoldedTrainset):
+            return False
+        pu, qi = self.scorer.pu, self.scorer.qi
+        overlay = self.data.n_folded + sum(
+            v.values.size for v in (pu, qi) if isinstance(v, Patched)
+        )
+        model = self.data.original.n_ratings + (len(pu) + len(qi)) * qi.shape[1]
+        return overlay > _OVERLAY_ROOM * model**0.5
+
+    def compacted(self) -> "Fitted":
+        """The same model with its overlay merged into plain arrays."""
+        fields = self.scorer.fields()
+        merged = {name: np.asarray(v) for name, v in fields.items() if isinstance(v, Patched)}
+        data = self.data.compacted()
+        data.history(USERS, 0), data.ids[USERS].find(0)  # so that no reader waits for the indexes
+        return self._replace(scorer=self.scorer.changed(**merged), data=data, trainset=data)
 
     def check_rows(self) -> None:
         """Raises if factors that were assigned do not suit the ids or each other. It is quick."""
@@ -110,7 +144,7 @@ class Fitted(NamedTuple):
                 shape = tuple(map(sizes.setdefault, axes, array.shape))
                 if array.shape != shape or (0 in shape[:1] and axes[0] not in _MAY_BE_EMPTY):
                     raise ValueError(f"{name} has shape {array.shape}, not {shape}")
-            if values and not all_finite(whole(array) if axes else array):
+            if values and not all_finite(np.asarray(array) if axes else array):
                 raise ValueError(f"{name} is not finite")
         if sizes.get(Axis.BINS) == 0:
             raise ValueError("bin has no periods")

@@ -1,18 +1,20 @@
 """The scorer of RankALS."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.trainset import ITEMS, USERS
-from ..kernels import widened
+from ..data.overlay import Array
+from ..data.rows import Rows
+from ..data.table import ITEMS, USERS
+from ..data.values import implicit_weights
+from ..kernels import padded, widened
 from ..kernels.least_squares.problems import RowProblems
-from .calibrated import CalibratedScorer
+from ..kernels.threads import ThreadPool
 from .fields import Axis, saved
-from .patched import Array
-from .scorer import Known, State, merged, one_row, padded_squares
+from .implicit import ImplicitScorer
+from .scorer import Known, State, one_row, padded_squares
 
 
 def item_weights(support: Any, power: float) -> Any:
@@ -34,7 +36,7 @@ def targets(ratings: Any, shares: Any, expected: Any, counts: Any) -> Any:
     return ratings - expected + counts * (shares * ratings)
 
 
-class PairwiseScorer(CalibratedScorer, kind="pairwise"):
+class PairwiseScorer(ImplicitScorer, kind="pairwise"):
     """A row minimises the squared errors of the differences between two items' scores.
 
     An item's share is its weight in the comparisons, and a user's `expected` is the sum of share *
@@ -55,10 +57,6 @@ class PairwiseScorer(CalibratedScorer, kind="pairwise"):
     gain: float = saved("_gain", dtype=float)  # for `tilted`, or 0 to take ratings as they are
     signs_only: bool = saved("_signs_only", dtype=bool)  # whether a value's size is ignored
 
-    @cached_property
-    def _padded_moments(self) -> NDArray:
-        return padded_squares(self.moments)
-
     def problems(
         self, rows: tuple, fixed: NDArray, moment: NDArray, scales: NDArray
     ) -> RowProblems:
@@ -70,32 +68,49 @@ class PairwiseScorer(CalibratedScorer, kind="pairwise"):
     def _share(self, n_ratings: int) -> float:
         return self.share_unit * item_weights(n_ratings, self.share_power)
 
-    def _ratings(self, side: int, others: NDArray, values: NDArray) -> tuple[NDArray, Any, NDArray]:
-        """The distinct others, the share of each pair's item, and r."""
-        others, totals, repeats = merged(others, values)
-        others, ratings = others[totals != 0], (totals / repeats)[totals != 0]
-        shares = self.shares[others].astype(float) if side == USERS else self._share(len(others))
-        counts = len(others) if side == USERS else self.counts[others]
-        ratings = np.sign(ratings) if self.signs_only else ratings
-        return others, shares, tilted(ratings, shares, counts, self.gain) if self.gain else ratings
+    def ratings_of(self, histories: Rows, n_columns: int) -> Rows:
+        """r for each observed pair, before it is tilted."""
+        weights = implicit_weights(histories, n_columns, self.like_above, repeats="mean")
+        return weights._replace(values=np.sign(weights.values)) if self.signs_only else weights
+
+    def user_targets(self, ratings: Rows) -> tuple[Rows, NDArray]:
+        """What users with these untilted r regress on, and the `expected` of each."""
+        counts, shares = ratings.counts(), self.shares[ratings.columns]
+        own_counts, values = np.repeat(counts, counts).astype(ratings.values.dtype), ratings.values
+        values = tilted(values, shares, own_counts, self.gain) if self.gain else values
+        expected = ratings._replace(values=shares * values).sums()
+        own_expected = np.repeat(expected.astype(values.dtype), counts)
+        return ratings._replace(values=targets(values, shares, own_expected, own_counts)), expected
+
+    def solve_users(self, histories: Rows, pool: ThreadPool) -> NDArray:
+        dtype = self.qi.dtype
+        rows = self.user_targets(self.ratings_of(histories.astype(dtype), len(self.qi)))[0]
+        fixed = padded(np.asarray(self.qi) - self.centre, dtype)
+        moment = padded_squares(self.moments, dtype)[USERS]
+        return self.problems(rows, fixed, moment, rows.counts().astype(dtype)).solutions(pool)
+
+    def _own_ratings(self, side: int, others: NDArray, values: NDArray) -> Rows:
+        return self.ratings_of(one_row(values.astype(float), others), self.n_rows(1 - side))
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
-        others, shares, ratings = self._ratings(side, others, ratings)
-        design, count = self.design(side, others)[0], len(others)
-        centre, moment = widened(self.centre, design), self._padded_moments[side]
+        own = self._own_ratings(side, others, ratings)
+        others, count = own.columns, len(own.columns)
+        design = self.design(side, others)[0]
+        centre = widened(self.centre, design)
+        moment = self.cached("moments", self.moments, padded_squares)[side]
         if side == USERS:
-            rows = one_row(targets(ratings, shares, shares @ ratings, count))
+            rows = one_row(self.user_targets(own)[0].values)
             return others, self.problems(rows, design - centre, moment, np.array([count], float))
         # The item joins the comparisons without moving the centre.
-        values = targets(ratings, shares, self.expected[others], self.counts[others])
-        problem = self.problems(
-            one_row(values + design[:-1] @ centre), design, moment, np.array([shares])
-        )
-        return others, problem._replace(shifts=widened(shares * self.h[None], design))
+        share, counts = self._share(count), self.counts[others]
+        values = tilted(own.values, share, counts, self.gain) if self.gain else own.values
+        values = targets(values, share, self.expected[others], counts) + design[:-1] @ centre
+        problem = self.problems(one_row(values), design, moment, np.array([share]))
+        return others, problem._replace(shifts=widened(share * self.h[None], design))
 
     def embed(self, side: int, row: int, known: Known) -> State:
         state = super().embed(side, row, known)
-        others, shares, ratings = self._ratings(side, known.others, known.ratings)
+        own = self._own_ratings(side, known.others, known.ratings)
         if side == ITEMS:
-            return state | ({"shares": shares} if row < 0 else {})
-        return state | {"counts": len(others), "expected": shares @ ratings}
+            return state | ({"shares": self._share(len(own.columns))} if row < 0 else {})
+        return state | {"counts": len(own.columns), "expected": self.user_targets(own)[1].item()}

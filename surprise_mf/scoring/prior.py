@@ -1,14 +1,12 @@
 """The scorers of MF, SVD and SVD++, whose trained rows solve no ridge problem."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.trainset import USERS
+from ..data.overlay import Array, row_of
+from ..data.table import USERS
 from ..kernels.least_squares.problems import RowProblems
 from .fields import Axis, saved
-from .patched import Array, row_of
 from .scorer import Known, Scorer, State, one_row, padded_squares
 
 
@@ -31,21 +29,17 @@ class PriorScorer(Scorer, kind="prior"):
         """The penalties that the variances amount to."""
         return self.noise / (self.row_variances + 1e-6 * self.spread)
 
-    @cached_property
-    def _bases(self) -> NDArray | None:
-        precisions = self.row_precisions
-        return None if precisions is None else padded_squares(self.noise * precisions)
-
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
         others, ratings = self.counted(others, ratings)
         design, rest = self.design(side, others)
         dim = self.qi.shape[1] + self.biased
         prior = np.zeros((3, design.shape[1]))
-        base = None if self._bases is None else self._bases[side]
-        if base is None:
+        base = None
+        if self.row_precisions is None:
             prior[0, :dim] = self.row_ridges[side]
             prior[2, :dim] = prior[0, :dim] * self.row_means[side]
         else:
+            base = self.noise * self.cached("precisions", self.row_precisions, padded_squares)[side]
             prior[2, :dim] = base[:dim, :dim] @ self.row_means[side]
         rows = one_row(ratings - rest)
         return others, RowProblems(rows, design, dim, prior[:2], base, shifts=prior[2:])

@@ -1,21 +1,25 @@
 """The form that every model's predictions take."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from typing_extensions import dataclass_transform
 
+from ..data.overlay import Array, row_of, with_row
 from ..data.rows import Rows
-from ..data.trainset import USERS, ArrayTrainset
+from ..data.table import USERS
+from ..data.trainset import ArrayTrainset
 from ..kernels import numeric, padded_width, padded_zeros, widened
 from ..kernels.least_squares.problems import RowProblems
-from .fields import Axis, Saved, derived, saved
-from .patched import Array, row_of, whole, with_row
-from .sketch import SketchKeeper
+from .fields import Axis, Saved, saved
 
 Self = TypeVar("Self", bound="Scorer")
+Built = TypeVar("Built")
 VECTORS, BIASES, PRIORS = ("pu", "qi"), ("bu", "bi"), ("user_priors", "item_priors")  # by side
 State = dict[str, Any]  # one user's or item's row of each field that has such rows
 
@@ -44,9 +48,6 @@ class Scorer:
     implicit: ClassVar[bool] = False  # whether values are amounts, so that 0 means unobserved
     additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
 
-    if TYPE_CHECKING:
-        sketch: ClassVar[SketchKeeper]
-
     pu: Array = saved("pu", Axis.USERS, Axis.FACTORS)
     qi: Array = saved("qi", Axis.ITEMS, Axis.FACTORS)
     bu: Array = saved("bu", Axis.USERS)
@@ -66,33 +67,49 @@ class Scorer:
         if kind:
             cls.kind, Scorer.kinds[kind] = kind, cls
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
-        cls.storage = {each.name: each.metadata["saved"] for each in fields(cls)}
+        cls.storage = {each.name: each.metadata["saved"] for each in dataclasses.fields(cls)}
         cls.row_fields = [
             [name for name, stored in cls.storage.items() if stored.axes[:1] == (axis,)]
             for axis in (Axis.USERS, Axis.ITEMS)
         ]
 
     def __post_init__(self) -> None:
-        vars(self)["sketch"] = SketchKeeper()
+        vars(self)["_cache"] = {}
+
+    def fields(self) -> dict[str, Any]:
+        """The fields by name, without anything that was derived from them."""
+        own = vars(self)
+        return {name: own[name] for name in self.storage}
 
     def __getstate__(self) -> dict:
-        return {name: getattr(self, name) for name in self.storage}
+        return self.fields()
 
     def __setstate__(self, state: dict) -> None:
-        type(self).__init__(self, **{k: v for k, v in state.items() if k in self.storage})
+        type(self).__init__(self, **state)
 
     def changed(self: Self, **changes: Any) -> Self:
-        """A scorer that shares all but these fields with this one."""
-        twin = object.__new__(type(self))
-        (own := vars(twin)).update(vars(self), **changes)
-        for name in derived.names & own.keys():
-            del own[name]
-        return twin
+        """A scorer that shares all but these fields with this one, and shares its cache."""
+        scorer = object.__new__(type(self))
+        vars(scorer).update(self.fields(), **changes, _cache=vars(self)["_cache"])
+        return scorer
+
+    def cached(self, key: Any, source: Any, build: Callable[[Any], Built]) -> Built:
+        """build(source), which later versions of this scorer reuse while they have that source."""
+        cache = vars(self)["_cache"]
+        built_from, built = cache.get(key, (None, None))
+        if built_from is not source:
+            built = build(source)
+            cache[key] = source, built
+        return built
+
+    def n_rows(self, side: int) -> int:
+        """The number of users, or of items."""
+        return len(self.pu if side == USERS else self.qi)
 
     def with_row(self: Self, side: int, row: int, state: State) -> Self:
         """A scorer in which one user or item has this state. Row -1 adds a user or item."""
         if row < 0:
-            row = len(self.pu if side == USERS else self.qi)
+            row = self.n_rows(side)
             state = dict.fromkeys(self.row_fields[side], 0) | state
         arrays = vars(self)
         return self.changed(
@@ -105,9 +122,9 @@ class Scorer:
         for name in self.row_fields[USERS]:
             if (array := vars(self)[name]) is not None:
                 row = np.full(array.shape[1:], state.get(name, 0), array.dtype)
-                rows[name] = np.ndarray(
-                    (len(array) + 1, *row.shape), row.dtype, row, 0, (0, *row.strides)
-                )
+                # With a stride of 0, every row is this one, and nothing is copied.
+                shape, strides = (len(array) + 1, *row.shape), (0, *row.strides)
+                rows[name] = np.ndarray(shape, row.dtype, row, 0, strides)
         return self.changed(**rows)
 
     def check(self) -> None:
@@ -119,11 +136,28 @@ class Scorer:
         return self.qi.shape[1]
 
     @property
+    def n_compared(self) -> int:
+        """How many of the factors count in the similarity of two items."""
+        return self.n_learned
+
+    def factor_weight(self, user: int) -> float:
+        """What the solution of a user's problem is multiplied by to give their vector."""
+        return 1.0
+
+    def unblended(self) -> "Scorer":
+        """The scorer with the vectors that training solved for, to continue from."""
+        return self
+
+    def popularity(self, data: ArrayTrainset) -> NDArray:
+        """What the items are ranked by for an unknown user."""
+        return data.item_counts
+
+    @property
     def like(self) -> float | None:
         """The value of an event that comes without one, or None for the top of the scale."""
         return None
 
-    @property
+    @cached_property
     def links(self) -> Any:
         """The kernel of a sparse item-to-item term, which adds to scores, or None."""
         return None
@@ -134,7 +168,7 @@ class Scorer:
 
     def liked_of_one(self, items: NDArray, values: NDArray) -> NDArray:
         """`liked` for one history."""
-        return self.liked(Rows(np.array([0, len(items)], np.int64), items, values)).columns
+        return self.liked(one_row(values, items)).columns
 
     def relinked(
         self, data: ArrayTrainset, item: int, state: State, features: Rows | None
@@ -146,7 +180,7 @@ class Scorer:
         """The links of items that have these features and no ratings, with a row for each."""
         return {}
 
-    @derived
+    @cached_property
     def timed(self) -> bool:
         """Whether scores depend on the time."""
         return False
@@ -156,7 +190,7 @@ class Scorer:
         """The constant term of every score."""
         return self.mean if self.biased else 0.0
 
-    @derived
+    @cached_property
     def factors(self) -> Any:
         """The kernel that reads this scorer's arrays."""
         return numeric(self.qi.dtype).Factors(self)
@@ -177,7 +211,7 @@ class Scorer:
 
     def item_biases(self, period: int | None = None) -> NDArray:
         """Every item's bias."""
-        return whole(self.bi)
+        return np.asarray(self.bi)
 
     def estimates(self, users: Any, items: Any, scores: Any) -> tuple[Any, dict[str, Any]]:
         """The predicted ratings for scores, and their details. Takes arrays, or single values.
@@ -190,7 +224,7 @@ class Scorer:
         """What a list shows for the scores of known users. It keeps each user's order."""
         return scores
 
-    @derived
+    @cached_property
     def clips(self) -> bool:
         """Whether estimates are ratings, and so belong inside the rating scale."""
         return True
@@ -267,10 +301,10 @@ def as_seconds(times: NDArray | None) -> NDArray | None:
     return None if times is None else np.ascontiguousarray(times, float)
 
 
-def one_row(values: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """The compressed form of a single row, whose k-th value is in column k."""
-    count = len(values)
-    return np.array([0, count], np.int64), np.arange(count, dtype=np.intc), values
+def one_row(values: NDArray, columns: NDArray | None = None) -> Rows:
+    """A single row. By default its k-th value is in column k."""
+    columns = np.arange(len(values), dtype=np.intc) if columns is None else columns
+    return Rows(np.array([0, len(values)], np.int64), columns, values)
 
 
 def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray | int]:
@@ -281,10 +315,10 @@ def merged(others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray, NDArray
     return distinct, np.bincount(places, ratings), np.bincount(places)
 
 
-def padded_squares(squares: NDArray) -> NDArray:
+def padded_squares(squares: NDArray, dtype: DTypeLike = float) -> NDArray:
     """A matrix for each side, padded in both directions."""
     f = squares.shape[1]
-    width = padded_width(f, 8)
-    result = padded_zeros(2 * width, f, float).reshape(2, width, width)
+    width = padded_width(f, np.dtype(dtype).itemsize)
+    result = padded_zeros(2 * width, f, dtype).reshape(2, width, width)
     result[:, :f, :f] = squares
     return result

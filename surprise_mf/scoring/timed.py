@@ -1,14 +1,15 @@
 """The scorer of timeSVD++."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.trainset import USERS
+from ..data.overlay import Array, columns_of, row_of
+from ..data.table import USERS
 from ..kernels import numeric
-from .fields import Axis, derived, saved
-from .patched import Array, row_of, whole
+from .fields import Axis, saved
 from .prior import ImplicitTermsScorer
 from .scorer import Known, State, as_seconds
 
@@ -34,11 +35,11 @@ class TimeScorer(ImplicitTermsScorer, kind="time"):
     last_day: float = saved("_last_day", dtype=float)
     beta: float = saved("_beta", dtype=float)
 
-    @derived
+    @cached_property
     def timed(self) -> bool:
         return True
 
-    @derived
+    @cached_property
     def factors(self) -> Any:
         return numeric(self.qi.dtype).TimedFactors(self)
 
@@ -46,7 +47,9 @@ class TimeScorer(ImplicitTermsScorer, kind="time"):
         return self.factors.periods(users.astype(np.intc, copy=False), as_seconds(times))
 
     def item_biases(self, period: int | None = None) -> NDArray:
-        return whole(self.bi) + whole(self.bin, -1 if period is None else period)
+        return np.asarray(self.bi) + np.asarray(
+            columns_of(self.bin, -1 if period is None else period)
+        )
 
     def embed(self, side: int, row: int, known: Known) -> State:
         """Folded ratings count as made on the last training day."""

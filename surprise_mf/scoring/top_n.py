@@ -7,20 +7,16 @@ from numpy.typing import NDArray
 
 from ..kernels import numeric
 from ..kernels.threads import ThreadPool
-from .patched import original_of
 from .scorer import Scorer
 
 Best = tuple[list[int], list[float]]  # items and their scores, best first
 NOTHING = np.zeros(0, np.intc)
-_ALL = [np.arange(0, dtype=np.intc)]
+_BATCH = 256  # users in one task
 
 
 def all_rows(count: int) -> NDArray:
-    """The numbers below `count`, without making them anew for each request. Do not write to it."""
-    rows = _ALL[0]
-    if len(rows) < count:
-        rows = _ALL[0] = np.arange(count + count // 4, dtype=np.intc)
-    return rows[:count]
+    """The numbers below `count`, in the type that the kernels take."""
+    return np.arange(count, dtype=np.intc)
 
 
 def best_of(
@@ -34,9 +30,12 @@ def best_of(
 
 
 def _catalogue(scorer: Scorer, candidates: NDArray, period: int | None, many_users: bool) -> Any:
-    sketch = None if many_users else scorer.sketch.of(original_of(scorer.qi))
+    kernels, sketch = numeric(scorer.qi.dtype), None
+    if not many_users:
+        original = getattr(scorer.qi, "original", scorer.qi)
+        sketch = scorer.cached(kernels.Sketch, original, kernels.Sketch)
     terms = scorer.qi, scorer.item_biases(period), candidates
-    return numeric(scorer.qi.dtype).Catalogue(*terms, many_users, scorer.links, sketch)
+    return kernels.Catalogue(*terms, many_users, scorer.links, sketch)
 
 
 def best_for(
@@ -65,12 +64,6 @@ def best_in_rows(rows: NDArray, order: NDArray, n_rows: int, n: int) -> NDArray:
     return places
 
 
-def ndcg(hits: NDArray, n_reachable: NDArray) -> NDArray:
-    """For each row of hits, given how many a perfect list of the asked length would have."""
-    discounts = 1 / np.log2(np.arange(max(hits.shape[1], n_reachable.max())) + 2)
-    return (hits * discounts[: hits.shape[1]]).sum(axis=1) / discounts.cumsum()[n_reachable - 1]
-
-
 class TopN:
     """Ranks the same ascending candidates, by default all items, for any users at one time."""
 
@@ -92,7 +85,6 @@ class TopN:
         items, scores = np.full((len(users), self.n), -1, np.intc), np.empty((len(users), self.n))
         periods = self.scorer.periods(users, self._times(users))
         catalogue = _catalogue(self.scorer, self.candidates, None, len(users) > 12)
-        step = 512 if len(self.candidates) < 2**17 and len(users) > 4096 else 128
 
         def rank(part: NDArray) -> None:
             (histories, unwanted), some = rows_for(part), users[part]
@@ -106,7 +98,5 @@ class TopN:
             places = np.flatnonzero((users >= 0) & (periods == period))
             if period is not None:
                 catalogue.set_biases(self.scorer.item_biases(period))
-            pool.map(
-                rank, [(places[start : start + step],) for start in range(0, len(places), step)]
-            )
+            pool.map(rank, [(places[k : k + _BATCH],) for k in range(0, len(places), _BATCH)])
         return items, scores

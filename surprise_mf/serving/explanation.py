@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.trainset import ITEMS, USERS
+from ..data.overlay import row_of
+from ..data.table import ITEMS, USERS
 from ..scoring.fitted import Fitted
-from ..scoring.patched import row_of
-from ..scoring.scorer import merged
+from ..scoring.scorer import Scorer, merged
 from .similarity import known
 
 
@@ -74,43 +74,49 @@ def _unit_rows(vectors: NDArray) -> NDArray:
     return vectors / (lengths + (lengths == 0))
 
 
+def _own_terms(fitted: Fitted, u: int, i: int, items: NDArray) -> tuple[float, NDArray]:
+    """The baseline and each item's term, where the user's row solves a linear problem."""
+    scorer, (rated, ratings) = fitted.scorer, fitted.history(USERS, u)
+    others, problem = scorer.problem(USERS, rated, ratings.astype(float))
+    problem = scorer.pulled(problem, USERS, scorer.prior_of(USERS, u))
+    item_vector = scorer.design(USERS, np.array([i]))[0][0]
+    terms, of_prior = problem.shares(item_vector * scorer.factor_weight(u))
+    values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
+    if scorer.links:
+        liked = scorer.liked_of_one(rated, ratings)
+        one_each, weights = np.arange(len(liked) + 1), np.zeros(len(liked))
+        asked = np.full(len(liked), i, np.intc)
+        scorer.links.add_to((one_each, liked), (one_each, asked), weights)
+        values[np.searchsorted(items, liked)] += weights
+    popularity = (row_of(scorer.pu, u) * row_of(scorer.qi, i))[scorer.n_learned :].sum()
+    return scorer.level + scorer.bi.item(i) + of_prior + popularity, values
+
+
+def _by_similarity(
+    scorer: Scorer, u: int, i: int, items: NDArray, ratings: NDArray
+) -> tuple[float, NDArray]:
+    """The baseline, and each item's similarity times its centred rating."""
+    if scorer.biased:
+        level = scorer.level + scorer.bu.item(u)
+    else:
+        level = ratings.sum() / max(len(ratings), 1)
+    direction = _unit_rows(scorer.qi[np.array([i])])[0]
+    similarities = np.einsum("ij,j->i", _unit_rows(scorer.qi[items]), direction)
+    centred = ratings - level - scorer.bi[items]
+    return level + scorer.bi.item(i), similarities * centred / (np.abs(similarities).sum() or 1)
+
+
 def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     """Splits the item's score among the items that the user rated."""
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
-    rated, repeated = fitted.history(USERS, u)
-    items, totals, repeats = merged(rated, repeated)
-    ratings, own = totals / repeats, np.array([i])
-    score = scorer.shown(u, fitted.score(u, i, np.nan))
-    baseline = scorer.level + scorer.bi.item(i)
-    if scorer.additive:
-        others, problem = scorer.problem(USERS, rated, repeated.astype(float))
-        terms, of_shift = scorer.pulled(problem, USERS, scorer.prior_of(USERS, u)).shares(
-            scorer.design(USERS, own)[0][0] * vars(scorer).get("fade", 1)
-        )
-        popularity = (row_of(scorer.pu, u) * row_of(scorer.qi, i))[scorer.n_learned :]
-        baseline += of_shift + popularity.sum()
-        if not len(rated):  # the whole row is its prior
-            baseline = score
-        values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
-        if scorer.links:
-            liked = scorer.liked_of_one(rated, repeated)
-            one_each, asked = np.arange(len(liked) + 1), np.full(len(liked), i, np.intc)
-            scorer.links.add_to(
-                (one_each, liked), (one_each, asked), weights := np.zeros(len(liked))
-            )
-            values[np.searchsorted(items, liked)] += weights
-    else:
-        level = (
-            scorer.level + scorer.bu.item(u)
-            if scorer.biased
-            else ratings.sum() / max(len(ratings), 1)
-        )
-        baseline = level + scorer.bi.item(i)
-        similarities = np.einsum(
-            "ij,j->i", _unit_rows(scorer.qi[items]), _unit_rows(scorer.qi[own])[0]
-        )
-        centred = ratings - level - scorer.bi[items]
-        values = similarities * centred / (np.abs(similarities).sum() or 1)
+    items, totals, repeats = merged(*fitted.history(USERS, u))
+    ratings, score = totals / repeats, scorer.shown(u, fitted.score(u, i, np.nan))
+    if not scorer.additive:
+        baseline, values = _by_similarity(scorer, u, i, items, ratings)
+    elif len(items):
+        baseline, values = _own_terms(fitted, u, i, items)
+    else:  # the whole row is its prior
+        baseline, values = score, np.zeros(0)
     ids, order = fitted.data.ids[ITEMS], np.argsort(-values, kind="stable")
     iids = ids.take(items[order])
     return Explanation(

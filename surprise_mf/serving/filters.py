@@ -7,23 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.ids import UNKNOWN, Ids, id_list
-from ..data.pairs import as_pairs_of_ids, distinct_keys, is_per_user, pair_keys, split_keys
-from ..data.rows import Rows, sort_by_key
+from ..data.pairs import as_pairs_of_ids, is_per_user
+from ..data.rows import Rows, distinct_keys, pair_keys, sort_by_key, split_keys
+from ..scoring.top_n import NOTHING
 
 
 def _found(name: str, raws: Any, ids: Ids) -> NDArray:
     found = ids.find_all(raws)
     if len(found) and found.max() == UNKNOWN:
-        warnings.warn(f"The model knows no item in {name}: {list(raws)[:3]}.", stacklevel=5)
+        warnings.warn(f"The model knows no item in {name}: {list(raws)[:3]}.", stacklevel=6)
     return found
 
 
-def shared_items(name: str, raws: Any, ids: Ids) -> NDArray | None:
+def _shared_items(name: str, raws: Any, ids: Ids) -> NDArray | None:
     """The ascending inner ids of one list for everyone, or None if the argument is not that."""
     if raws is None or is_per_user(raws):
         return None
     found = _found(name, id_list(name, raws), ids)
     return distinct_keys(found[found >= 0])
+
+
+def shared_filters(candidates: Any, exclude: Any, ids: Ids) -> tuple[NDArray | None, NDArray]:
+    """The only items to offer anyone, or None for all, and the items to offer nobody."""
+    excluded = _shared_items("exclude", exclude, ids)
+    return _shared_items("candidates", candidates, ids), NOTHING if excluded is None else excluded
 
 
 def own_items(name: str, per_user: Any, uids: list, ids: Ids) -> Rows | None:

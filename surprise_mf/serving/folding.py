@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import MAX_RATING, is_number
-from ..data.folded import Changes, as_arrays, as_changes, with_ratings
 from ..data.ids import UNKNOWN
-from ..data.trainset import ITEMS, SIDE_NAMES, USERS, warn_outside_scale
+from ..data.overlay import with_ratings
+from ..data.table import ITEMS, SIDE_NAMES, USERS
+from ..data.trainset import warn_outside_scale
 from ..scoring.fitted import Fitted
-from ..scoring.scorer import Known, State
+from ..scoring.scorer import Known
 from .ranking import Offer, Pairs
 
 _PAIRS = tuple, list, np.ndarray
@@ -36,7 +37,7 @@ def _ids_and_ratings(fitted: Fitted, side: int, entries: list) -> tuple[list, li
     ids, kind = fitted.data.ids[1 - side], SIDE_NAMES[1 - side]
     for k, entry in enumerate(() if set(map(type, entries)) <= {int, str} else entries):
         if not isinstance(entry, _PAIRS) or (
-            ids.has_tuples and type(entry) is tuple and entry in ids.trained.index
+            ids.has_tuples and type(entry) is tuple and entry in ids.original.index
         ):
             continue
         if len(entry) != 2:
@@ -52,25 +53,24 @@ def _ids_and_ratings(fitted: Fitted, side: int, entries: list) -> tuple[list, li
     return raws, ratings, given
 
 
-def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[Changes, list]:
-    """The ratings by inner id, and the raw ids that have none."""
+def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[NDArray, NDArray, list]:
+    """The inner ids and their ratings, and the raw ids that have none."""
     raws, ratings, given = _ids_and_ratings(fitted, side, entries)
-    others = fitted.data.ids[1 - side].find_all(raws).tolist()
-    changes, unknown = as_changes(others, ratings), []
-    if changes.pop(UNKNOWN, None):
-        unknown = [raw for raw, other in zip(raws, others, strict=True) if other == UNKNOWN]
-    if given and changes and not fitted.scorer.implicit:
+    others = fitted.data.ids[1 - side].find_all(raws)
+    is_known = others != UNKNOWN
+    unknown = [raws[k] for k in (~is_known).nonzero()[0].tolist()]
+    if given and len(unknown) < len(raws) and not fitted.scorer.implicit:
         warn_outside_scale(min(given), max(given), fitted.data.rating_scale, stacklevel=6)
-    return changes, unknown
+    return others[is_known], np.array(ratings, float)[is_known], unknown
 
 
-def _embedded(fitted: Fitted, side: int, row: int, history: tuple, prior: NDArray | None) -> State:
+def _known(history: tuple[NDArray, NDArray], prior: NDArray | None) -> Known:
     others, ratings = history
     order = others.argsort(kind="stable")  # the same sums before and after saving
-    return fitted.scorer.embed(side, row, Known(others[order], ratings[order], prior))
+    return Known(others[order], ratings[order].astype(float), prior)
 
 
-def _described(fitted: Fitted, side: int, row: int, features: Any) -> tuple[NDArray | None, Any]:
+def _prior(fitted: Fitted, side: int, row: int, features: Any) -> tuple[NDArray | None, Any]:
     """The prior that these features give, or else the row's own, and the encoded features."""
     encoding, weights = fitted.encodings[side], fitted.scorer.feature_map(side)
     if features is None:
@@ -86,17 +86,14 @@ def _described(fitted: Fitted, side: int, row: int, features: Any) -> tuple[NDAr
 def fold_in(
     fitted: Fitted, side: int, raw: Hashable, entries: list, features: Any
 ) -> tuple[Fitted, list]:
-    """The value with these ratings for a user or an item, and the ids that it had to leave out.
-
-    Only one thread at a time may fold into values that come from the same fit.
-    """
+    """The value with these ratings for a user or an item, and the ids that it had to leave out."""
     fitted.check_rows()
     scorer, kind, row = fitted.scorer, SIDE_NAMES[1 - side], fitted.data.ids[side].find(raw)
-    prior, encoded = _described(fitted, side, row, features)
+    prior, encoded = _prior(fitted, side, row, features)
     if not entries and features is None:
         raise ValueError(f"ratings is empty. Give at least one {kind}.")
-    changes, unknown = _known_ratings(fitted, side, entries)
-    if not changes and features is None:
+    others, ratings, unknown = _known_ratings(fitted, side, entries)
+    if not len(others) and features is None:
         raise ValueError(
             f"The model knows none of these {kind}s: {unknown[:10]}. Nothing was changed."
         )
@@ -105,26 +102,29 @@ def fold_in(
             f"Left out {len(unknown)} {kind}(s) that the model has never seen: {unknown[:10]}."
         )
         warnings.warn(message, stacklevel=4)
-    data = with_ratings(fitted.data, side, raw, changes, adds=scorer.implicit)
-    if data is fitted.data and features is None:
-        return fitted, unknown
+    data = with_ratings(fitted.data, side, raw, others, ratings, adds=scorer.implicit)
     grown = Fitted(scorer, data, data, *fitted[3:])
-    place = len(fitted.data.ids[side]) if row < 0 else row
-    state = _embedded(grown, side, row, grown.history(side, place), prior)
-    if row >= 0 and not scorer.additive:
-        # Training did not solve this problem, so the row moves only by what the new ratings change.
-        before = _embedded(fitted, side, row, fitted.history(side, row), scorer.prior_of(side, row))
-        state = scorer.moved(side, row, before, state)
+    place = len(fitted.data.ids[side]) if row == UNKNOWN else row
+    after = _known(grown.history(side, place), prior)
+    state = scorer.embed(side, row, after)
+    if row != UNKNOWN and not scorer.implicit:
+        before = _known(fitted.history(side, row), scorer.prior_of(side, row))
+        if features is None and all(map(np.array_equal, before[:2], after[:2])):
+            return fitted, unknown
+        if not scorer.additive:
+            # Training did not solve this problem, so the row moves only by what has changed.
+            state = scorer.moved(side, row, scorer.embed(side, row, before), state)
     if side == ITEMS:
         state = scorer.relinked(data, place, state, encoded)
-    return Fitted(scorer.with_row(side, row, state), *grown[1:]), unknown
+    grown = Fitted(scorer.with_row(side, row, state), *grown[1:])
+    return grown.compacted() if grown.is_worth_compacting else grown, unknown
 
 
 def for_visitor(offer: Offer, entries: list, features: Any) -> Pairs:
     """The list that a new user with this history would get. Unknown items are passed over."""
-    fitted, prior = offer.fitted, _described(offer.fitted, USERS, UNKNOWN, features)[0]
-    history = fitted.observed(*as_arrays(_known_ratings(fitted, USERS, entries)[0]))
+    fitted, prior = offer.fitted, _prior(offer.fitted, USERS, UNKNOWN, features)[0]
+    history = fitted.observed(*_known_ratings(fitted, USERS, entries)[:2])
     if not len(history[0]) and features is None:
         return offer.for_history(fitted.scorer, UNKNOWN, *history)
-    scorer = fitted.scorer.for_visitor(_embedded(fitted, USERS, UNKNOWN, history, prior))
+    scorer = fitted.scorer.for_visitor(fitted.scorer.embed(USERS, UNKNOWN, _known(history, prior)))
     return offer.for_history(scorer, len(scorer.pu) - 1, *history)

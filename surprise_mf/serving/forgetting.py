@@ -7,11 +7,9 @@ import numpy as np
 
 from ..data.days import renumbered, users_of
 from ..data.ids import UNKNOWN, Ids
-from ..data.table import Table
-from ..data.trainset import USERS, ArrayTrainset
+from ..data.table import USERS, Table
 from ..scoring.fields import Axis
 from ..scoring.fitted import Fitted
-from ..scoring.patched import whole
 from ..scoring.scorer import Scorer
 from .similarity import known
 
@@ -30,7 +28,7 @@ def _scorer_without(scorer: Scorer, user: int) -> Scorer:
     arrays = {name: array for name, array in arrays.items() if array is not None}
     axes = {name: scorer.storage[name].axes[0] for name in arrays}
     changes = {
-        name: np.delete(whole(array), user, 0)
+        name: np.delete(np.asarray(array), user, 0)
         for name, array in arrays.items()
         if axes[name] in (Axis.USERS, Axis.TRAINED_USERS) and user < len(array)
     }
@@ -56,6 +54,6 @@ def forget(fitted: Fitted, uid: Hashable) -> Fitted:
         raise ValueError(
             f"User {uid!r} has all the ratings, so forgetting them would leave no model."
         )
-    data, raw = ArrayTrainset(table, fitted.trainset.rating_scale), fitted.data.ids[USERS][user]
+    data, raw = fitted.data.with_table(table), fitted.data.ids[USERS][user]
     feedback = [_table_without(kind, kind.user_ids.find(raw)) for kind in fitted.feedback]
     return Fitted(_scorer_without(fitted.scorer, user), data, data, feedback, *fitted[4:])

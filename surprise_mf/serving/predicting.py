@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from surprise import Prediction
 
 from ..data.ids import id_column_of
+from ..data.table import USERS
 from ..data.times import seconds_for_pairs
-from ..data.trainset import USERS
 from ..kernels.convert import objects
 from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted

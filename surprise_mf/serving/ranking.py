@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from ..checks import integer, require_memory
 from ..data.ids import Ids, id_list
-from ..data.pairs import among, distinct_keys, is_per_user, pair_keys, split_keys
-from ..data.rows import Rows
+from ..data.pairs import is_per_user
+from ..data.rows import Rows, among, distinct_keys, pair_keys, split_keys
+from ..data.table import ITEMS, USERS
 from ..data.times import to_seconds
-from ..data.trainset import ITEMS, USERS
 from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
 from ..scoring.top_n import NOTHING, Best, TopN, all_rows, best_for, best_in_rows, best_of
-from .filters import own_items, shared_items
+from .filters import own_items, shared_filters
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,11 +55,12 @@ class Offer:
         self.fitted, self.ids, self.include_seen = fitted, fitted.data.ids, include_seen
         self.candidates = candidates
         self.exclude = exclude
-        self.n, self.is_per_user = n, is_per_user(candidates) or is_per_user(exclude)
-        self.time = to_seconds(timestamp)
-        self.items = shared_items("candidates", candidates, self.ids[ITEMS])
-        excluded = shared_items("exclude", exclude, self.ids[ITEMS])
-        self.excluded = NOTHING if excluded is None else excluded
+        self.n, self.time = n, np.nan if timestamp is None else to_seconds(timestamp)
+        self.items: NDArray | None = None
+        self.excluded, self.is_per_user = NOTHING, False
+        if candidates is not None or exclude is not None:
+            self.items, self.excluded = shared_filters(candidates, exclude, self.ids[ITEMS])
+            self.is_per_user = is_per_user(candidates) or is_per_user(exclude)
 
     def _popular(self, hidden: NDArray) -> Best:
         return best_of(self.fitted.popularity, self.n, hidden, self.items)
@@ -96,13 +97,9 @@ class Offer:
         own_excluded = own_items("exclude", self.exclude, uids, self.ids[ITEMS])
 
         def rows_for(places: NDArray) -> tuple[Rows, Rows]:
-            histories = fitted.data.histories(users[places], fitted.scorer.implicit)
+            histories = fitted.histories(users[places])
             is_known[places] = fitted.knows(users[places], histories.counts())
-            unwanted = (
-                histories.where(np.zeros(len(histories.columns), bool))
-                if self.include_seen
-                else histories
-            )
+            unwanted = histories.take(np.full(len(places), -1)) if self.include_seen else histories
             if own_excluded:
                 unwanted = unwanted.beside(own_excluded.take(places))
             return histories, unwanted
@@ -117,10 +114,11 @@ class Offer:
         with ThreadPool(n_threads) as pool:
             items, scores = top.for_users(users, rows_for, pool)
         scores, unknown = fitted.scorer.shown(users[:, None], scores), np.flatnonzero(~is_known)
-        for places in unknown[:, None] if own_excluded else [unknown][: len(unknown)]:
-            hidden = np.append(
-                self.excluded, own_excluded.row(places[0])[0] if own_excluded else NOTHING
-            )
+        # Unknown users share one list, unless each has items of their own to leave out.
+        for places in unknown[:, None] if own_excluded or not len(unknown) else [unknown]:
+            hidden = self.excluded
+            if own_excluded:
+                hidden = np.append(hidden, own_excluded.row(places[0])[0])
             best, counts = self._popular(hidden)
             items[places] = -1
             items[places, : len(best)], scores[places, : len(best)] = best, counts

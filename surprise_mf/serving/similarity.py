@@ -1,24 +1,26 @@
 """The nearest neighbors of a user or of items."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.ids import UNKNOWN, id_list
+from ..data.overlay import columns_of, original_of
 from ..data.pairs import is_per_user
-from ..data.trainset import ITEMS, SIDE_NAMES, USERS
+from ..data.table import ITEMS, SIDE_NAMES, USERS
 from ..kernels import numeric
 from ..scoring.fitted import Fitted
-from ..scoring.patched import original_of, whole
 from ..scoring.prior import ImplicitTermsScorer
+from ..scoring.scorer import Scorer
 from ..scoring.top_n import NOTHING, Best, all_rows
-from .filters import shared_items
+from .filters import shared_filters
 from .ranking import Pairs, as_pairs, check_count
 
-_DOUBT = 10  # an item with this many ratings has its cosines halved
-_DESCRIBED = 5  # the ratings that features are worth
+_SHRINKAGE = 10  # an item with this many ratings has its cosines halved
+_FEATURES_WORTH = 5  # in ratings
 
 
 def known(fitted: Fitted, side: int, raw: Hashable) -> int:
@@ -30,15 +32,10 @@ def known(fitted: Fitted, side: int, raw: Hashable) -> int:
     return row
 
 
-def _trust(fitted: Fitted) -> NDArray:
-    """What each item's cosines are multiplied by. The trainset keeps it, as it does its counts."""
-    known_so_far = fitted.data.__dict__.setdefault("item_trust", {})
-    key = fitted.scorer.implicit, fitted.scorer.qi.dtype, fitted.scorer.item_map is None
-    if key not in known_so_far:
-        described = _DESCRIBED * (fitted.scorer.item_map is not None)
-        counts = (fitted.popularity + described).astype(key[1])
-        known_so_far[key] = counts / (counts + _DOUBT)
-    return known_so_far[key]
+def _shrinkage(scorer: Scorer, counts: NDArray) -> NDArray:
+    """What each item's cosines are multiplied by."""
+    counts = (counts + _FEATURES_WORTH * (scorer.item_map is not None)).astype(scorer.qi.dtype)
+    return counts / (counts + _SHRINKAGE)
 
 
 def neighbors(
@@ -52,16 +49,22 @@ def neighbors(
     """The n rows nearest to the seeds, and their similarities."""
     scorer, count = fitted.scorer, len(fitted.data.ids[side])
     check_count("n", n)
-    rows, f = np.array(seeds, np.intc), scorer.n_learned
+    rows, f, kernels = np.array(seeds, np.intc), scorer.n_learned, numeric(scorer.qi.dtype)
     if side == ITEMS:
-        # An item's last factor, if it is its popularity, is too small to turn its vector.
-        vectors, weights = scorer.qi, _trust(fitted)
-        sketch = scorer.sketch.of(original_of(vectors), weights)
+        vectors = columns_of(scorer.qi, slice(scorer.n_compared))
+        weights = scorer.cached("shrinkage", fitted.popularity, partial(_shrinkage, scorer))
+
+        def build(original: NDArray) -> Any:
+            best_known_first = np.argsort(-weights[: len(original)]).astype(np.intc)
+            return kernels.Sketch(original_of(vectors), best_known_first)
+
+        sketch = scorer.cached((kernels.Sketch, "cosines"), original_of(scorer.qi), build)
     else:
-        is_sum = isinstance(scorer, ImplicitTermsScorer)
-        vectors = scorer.user_terms(all_rows(count))[0] if is_sum else whole(scorer.pu)[:, :f]
+        vectors = columns_of(scorer.pu, slice(f))
+        if isinstance(scorer, ImplicitTermsScorer):
+            vectors = scorer.user_terms(all_rows(count))[0]
         weights, sketch = np.ones(count, vectors.dtype), None
-    kernels, candidates = numeric(vectors.dtype), all_rows(count) if among is None else among
+    candidates = all_rows(count) if among is None else among
     catalogue = kernels.Catalogue(vectors, weights, candidates, False, None, sketch, True)
     hidden = np.concatenate([rows, excluded]) if len(excluded) else rows
     target = catalogue.direction(rows, f)
@@ -84,8 +87,6 @@ def similar_items(fitted: Fitted, seeds: Any, n: int, candidates: Any, exclude: 
     rows = [known(fitted, ITEMS, raw) for raw in ([seeds] if is_one else id_list("iid", seeds))]
     if not rows or is_per_user(candidates) or is_per_user(exclude):
         raise ValueError("Give at least one item, and give candidates and exclude as lists of ids.")
-    allowed = shared_items("candidates", candidates, ids)
-    excluded = shared_items("exclude", exclude, ids)
     return as_pairs(
-        ids, *neighbors(fitted, ITEMS, rows, n, allowed, NOTHING if excluded is None else excluded)
+        ids, *neighbors(fitted, ITEMS, rows, n, *shared_filters(candidates, exclude, ids))
     )

@@ -12,15 +12,14 @@ from ..data.features import Encoding
 from ..data.ids import Ids
 from ..data.rows import Rows
 from ..data.trainset import ArrayTrainset
+from ..data.values import KINDS
 from ..io.archive import read_archive, write_archive
 from ..io.files import replacing
-from ..scoring.fields import all_finite
-from ..scoring.fitted import Fitted
-from ..scoring.patched import whole
+from ..scoring.fitted import Fitted, all_finite
 from ..scoring.scorer import Scorer
-from . import format1
+from .migrations import migrate
 
-FORMAT = 3  # it only adds optional fields to format 2
+FORMAT = 4
 
 
 def _as_json(value: Any) -> Any:
@@ -53,12 +52,12 @@ def save(fitted: Fitted, path: str | os.PathLike, about: dict[str, Any]) -> None
         if not storage.axes:
             values[storage.name] = getattr(scorer, attribute)
         elif (array := getattr(scorer, attribute)) is not None:
-            arrays[storage.name] = np.ascontiguousarray(whole(array))
+            arrays[storage.name] = np.ascontiguousarray(array)
     tables = [(data.ids, data.by_user)]
     tables += [((t.user_ids, t.item_ids), t.by_user(t.ratings)) for t in fitted.feedback]
     for k, (_, rows) in enumerate(tables):
         arrays |= {f"table{k}_{name}": array for name, array in rows._asdict().items()}
-    if scorer.timed and (times := data.timestamps) is not None:
+    if (times := data.timestamps) is not None:
         arrays["table0_times"] = times
     header = {
         "surprise_mf": FORMAT,
@@ -68,6 +67,7 @@ def save(fitted: Fitted, path: str | os.PathLike, about: dict[str, Any]) -> None
         "report": fitted.report,
         "features": fitted.encodings,
         "rating_scale": list(fitted.trainset.rating_scale),
+        "kind": data.kind,
         "ids": [[side.raw for side in ids] for ids, _ in tables],
     }
     text = json.dumps(header, default=_as_json, separators=(",", ":"))
@@ -75,7 +75,9 @@ def save(fitted: Fitted, path: str | os.PathLike, about: dict[str, Any]) -> None
         write_archive(file, arrays | {"header": np.frombuffer(text.encode(), np.uint8)})
 
 
-def _read_table(arrays: dict[str, NDArray], k: int, raw_ids: list, scale: tuple) -> ArrayTrainset:
+def _read_table(
+    arrays: dict[str, NDArray], k: int, raw_ids: list, meaning: tuple[tuple, Any]
+) -> ArrayTrainset:
     users, items = (
         Ids(list(map(as_tuples, raw)) if list in set(map(type, raw)) else raw) for raw in raw_ids
     )
@@ -84,20 +86,20 @@ def _read_table(arrays: dict[str, NDArray], k: int, raw_ids: list, scale: tuple)
     typed = starts.dtype == np.int64 and columns.dtype == np.intc and values.dtype in ("f4", "f8")
     shaped = starts.shape == (len(users) + 1,) and columns.shape == values.shape == (starts[-1],)
     _require(typed and shaped, "its ratings have the wrong type or shape")
-    in_range = starts[0] == starts.min() == 0 <= columns.min(initial=0) and columns.max(
-        initial=-1
-    ) < len(items)
+    in_range = starts[0] == 0 <= columns.min(initial=0) and columns.max(initial=-1) < len(items)
     _require(in_range and rows.counts().min(initial=0) >= 0, "its ratings point outside the model")
     _require(all_finite(values), "its ratings are not finite")
     if (times := arrays.get(f"table{k}_times")) is not None:
         _require(times.shape == values.shape and times.dtype in ("u4", "f8"), "its times are wrong")
-    return ArrayTrainset.from_rows((users, items), rows, scale, times)
+    return ArrayTrainset.from_rows((users, items), rows, *meaning, times=times)
 
 
 def _read_value(header: dict[str, Any], arrays: dict[str, NDArray]) -> Fitted:
     scale, kind = tuple(header["rating_scale"]), Scorer.kinds[header["scorer"]]
     _require(len(scale) == 2 and float(scale[0]) <= float(scale[1]), "its scale is out of order")
-    data, *further = (_read_table(arrays, k, ids, scale) for k, ids in enumerate(header["ids"]))
+    _require(header["kind"] in (*KINDS, None), "the kind of its values is unknown")
+    meaning = scale, header["kind"]
+    data, *further = (_read_table(arrays, k, ids, meaning) for k, ids in enumerate(header["ids"]))
     fields: dict[str, Any] = {
         attribute: arrays[name] if axes else dtype(header["values"][name])
         for attribute, (name, axes, dtype, optional) in kind.storage.items()
@@ -130,7 +132,7 @@ def load(path: str | os.PathLike) -> tuple[Fitted, dict[str, Any]]:
             if version <= FORMAT:
                 _require(version in range(1, FORMAT + 1), f"there is no format {version}")
                 _require(is_sealed or version == 1, "it fails its checksum")
-                header = format1.migrate(header, arrays) if version == 1 else header
+                header = migrate(header, arrays)
                 return _read_value(header, arrays), header
         except MemoryError:
             raise

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..scoring.fitted import Fitted
-from ..scoring.patched import whole
 from ..scoring.top_n import all_rows
 from .ranking import id_column
 
@@ -25,9 +25,9 @@ def vectors(fitted: Fitted) -> tuple["pd.DataFrame", "pd.DataFrame"]:
             "Use recommend, or fit IALS for a vector index."
         )
     users = all_rows(len(user_ids))
-    users = users[fitted.knows(users, fitted.data.histories(users, scorer.implicit).counts())]
+    users = users[fitted.knows(users, fitted.histories(users).counts())]
     (own, levels), periods = scorer.user_terms(users), scorer.periods(users)
-    of_users, of_items = [own], [whole(scorer.qi)]
+    of_users, of_items = [own], [np.asarray(scorer.qi)]
     for period in [None] if periods is None else np.unique(periods):
         if (biases := scorer.item_biases(period)).any():
             of_users.append(np.broadcast_to(periods == period, len(users)))
@@ -35,17 +35,12 @@ def vectors(fitted: Fitted) -> tuple["pd.DataFrame", "pd.DataFrame"]:
     if levels.any():
         of_users.append(levels)
         of_items.append(np.ones(len(item_ids)))
-    tables = zip(
-        (of_users, of_items), (user_ids.take(users), item_ids.raw), ("user", "item"), strict=True
+
+    def as_frame(parts: list[NDArray], raws: list, name: str) -> "pd.DataFrame":
+        columns = [part[:, None] if part.ndim == 1 else part for part in parts]
+        index = pd.Index(id_column(raws), name=name, tupleize_cols=False)
+        return pd.DataFrame(np.hstack(columns, dtype=own.dtype), index, copy=False)
+
+    return as_frame(of_users, user_ids.take(users), "user"), as_frame(
+        of_items, item_ids.raw, "item"
     )
-    first, second = (
-        pd.DataFrame(
-            np.hstack(
-                [part[:, None] if part.ndim == 1 else part for part in parts], dtype=own.dtype
-            ),
-            pd.Index(id_column(raws), name=name, tupleize_cols=False),
-            copy=False,
-        )
-        for parts, raws, name in tables
-    )
-    return first, second

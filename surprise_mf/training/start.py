@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.days import find_keys, renumbered, users_of
-from ..data.trainset import ITEMS, USERS, ArrayTrainset
+from ..data.table import ITEMS, USERS
+from ..data.trainset import ArrayTrainset
 from ..scoring.fields import Axis
-from ..scoring.patched import whole
+from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
 
 
@@ -21,11 +22,23 @@ class Start(NamedTuple):
     chosen: Mapping[str, Any]
     data: ArrayTrainset
 
+    @classmethod
+    def of(cls, earlier: Fitted, data: ArrayTrainset) -> "Start":
+        """Matches a fitted value to a trainset by raw id."""
+        earlier.check_rows()
+        users, items = (
+            old.find_all(new.raw) for old, new in zip(earlier.data.ids, data.ids, strict=True)
+        )
+        if users.max() < 0 or items.max() < 0:
+            raise ValueError("start_from knows none of the trainset's users, or none of its items.")
+        return cls(
+            earlier.scorer.unblended(), (users, items), earlier.report["chosen"], earlier.data
+        )
+
     def known_share(self, side: int, data: ArrayTrainset) -> NDArray:
         """For each row of `data`, roughly the share of its ratings that the old model had."""
         old, new = (
-            each.by_user.counts() if side == USERS else each.item_counts
-            for each in (self.data, data)
+            each.user_counts if side == USERS else each.item_counts for each in (self.data, data)
         )
         old = old[self.rows[side]] * (self.rows[side] >= 0)
         return np.minimum(old, new) / np.maximum(np.maximum(old, new), 1)
@@ -44,4 +57,4 @@ class Start(NamedTuple):
                 return
             rows = find_keys(old_keys, renumbered(keys, self.rows[USERS][users_of(keys)]))
         known = np.flatnonzero((rows >= 0) & (rows < len(old)))
-        out[known] = whole(old)[rows[known]] * scale
+        out[known] = np.asarray(old)[rows[known]] * scale

@@ -31,7 +31,9 @@ def plain_metrics(algo, trainset, testset, k, threshold):
                 key=lambda i: -algo.predict(uid, i, clip=False).est,
             )
         else:
-            top = sorted(items, key=lambda i: -len(trainset.ir[trainset.to_inner_iid(i)]))
+            lowest = 3 if isinstance(algo, IALS) else 1  # the list models count only likes
+            raters = {i: trainset.ir[trainset.to_inner_iid(i)] for i in items}
+            top = sorted(items, key=lambda i: -sum(r >= lowest for _, r in raters[i]))
         lists += top[:k]
         ranks, most = [n for n, i in enumerate(top[:k], 1) if i in relevant], min(k, len(relevant))
         values.append(
@@ -106,7 +108,9 @@ def test_built_in_ranges(kind, data):
 
 @pytest.mark.parametrize(("kind", "measure"), [(ALS, "rmse"), (IALS, "ndcg"), (IALS, "mrr")])
 def test_tune_picks_the_better_end(kind, measure, data):
-    assert tune(kind, data, {"n_epochs": [0, 10]}, measure=measure).best_params == {"n_epochs": 10}
+    fixed = {"popularity": False} if kind is IALS else {}  # which alone would do well here
+    found = tune(kind, data, {"n_epochs": [0, 10]}, measure=measure, fixed=fixed)
+    assert found.best_params == {"n_epochs": 10}
 
 
 @pytest.mark.parametrize("cv", [2, TimeSplit(2)])

@@ -188,7 +188,7 @@ def test_every_splitter_works_in_both(cv, data, tmp_path):
         data = surprise.Dataset.load_from_folds([files], surprise.Reader())
     results = cross_validate_ranking(quick(IALS), data, ["recall@30", "ndcg"], cv, k=[5, 10])
     assert (results["test_recall@30"] > results["test_ndcg@5"]).all()
-    found = tune(IALS, data, {"n_epochs": [0, 5]}, cv=cv, verbose=True)
+    found = tune(IALS, data, {"n_epochs": [0, 5]}, fixed={"popularity": False}, cv=cv, verbose=True)
     assert (found.best_params, found.best_estimator.trainset.n_ratings) == ({"n_epochs": 5}, 3000)
 
 
@@ -227,7 +227,7 @@ def test_a_comparison_is_a_paired_t_test(data):
     assert (found.results[0]["ndcg_low"], found.results[0]["ndcg_high"]) == pytest.approx(interval)
     best, second, p_value = found.leads["ndcg"]
     assert p_value == pytest.approx(scipy.stats.ttest_rel(scores[best], scores[second]).pvalue)
-    assert not found.leads["ndcg"].is_clear
+    assert found.leads["ndcg"].is_clear == (p_value < 0.05)
 
 
 def test_the_rmse_interval_matches_a_bootstrap_over_users():

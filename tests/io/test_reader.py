@@ -61,7 +61,7 @@ WANTED = [(str(k % 4), str(k % 3 + 50), k % 5 + 1) for k in range(8)]
 def test_columns_with_clear_roles(load, header, template, left_out):
     data = load(table(header, template))
     assert triples(data) == WANTED
-    assert data.columns.endswith(f"left out: {left_out}")
+    assert f"left out: {left_out};" in data.columns
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,12 @@ def test_a_changed_setting_takes_effect(kind, split, tmp_path):
         assert_array_equal(model.fit(split[0]).qi, wanted)
 
 
-def test_a_terms_own_setting_outlasts_a_change_to_all():
-    model = SVD(reg_bu=0.02, reg_qi=SVD().reg_qi)
-    model.reg_bi = model.reg_bi
+def test_a_terms_own_setting_outlasts_a_change_to_all(split):
+    model = quick(SVD, reg_bu=0.02)
     model.reg_all = 0.5
     for each in model, dataclasses.replace(model, n_factors=3):
-        assert (each.reg_bu, each.reg_bi, each.reg_qi, each.reg_pu) == (0.02, 0.02, 0.02, 0.5)
+        chosen = each.fit(split[0]).chosen
+        assert (chosen["reg_bu"], chosen["reg_bi"], chosen["reg_pu"]) == (0.02, 0.5, 0.5)
 
 
 @pytest.mark.parametrize(("kind", "name"), [(ALS, "lr_all"), (MF, "reg_pu"), (SVD, "reg")])

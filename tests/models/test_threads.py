@@ -116,7 +116,7 @@ def test_a_fold_in_interrupted_at_any_line_changes_nothing(split, uid):
 def test_a_fold_in_and_the_next_call_copy_nothing_large(kind):
     model = quick(kind, n_factors=32, n_epochs=1)
     model.fit(make_ratings(20_000, 300, 300_000).build_full_trainset())
-    model.recommend("nobody"), model.recommend_all(users=[3]), model.fold_in("first", [(4, 5)])
+    model.recommend("nobody"), model.recommend(3), model.fold_in("first", [(4, 5)])
     tracemalloc.start()
     for uid in "new", 3:
         model.fold_in(uid, [(4, 5), (9, 1)])

@@ -57,7 +57,11 @@ def test_ties_keep_the_order_of_first_appearance(split):
 
 
 def test_unknown_users_get_popular_items(model, split):
-    counts = [(split[0].to_raw_iid(i), len(raters)) for i, raters in split[0].ir.items()]
+    lowest = 3 if model.task == "lists" else 1  # the list models count only likes
+    counts = [
+        (split[0].to_raw_iid(i), sum(r >= lowest for _, r in raters))
+        for i, raters in split[0].ir.items()
+    ]
     popular = sorted(counts, key=lambda pair: -pair[1])[:5]
     assert model.recommend("nobody", 5) == popular
     frame = model.recommend_all(5, users=["nobody", 3])
@@ -67,12 +71,12 @@ def test_unknown_users_get_popular_items(model, split):
 @pytest.mark.factors
 @pytest.mark.filterwarnings("ignore:get_neighbors")
 def test_similarity_is_the_shrunk_cosine(model, split):
-    unit = model.qi / np.linalg.norm(model.qi.astype(float), axis=1, keepdims=True)
-    target = model.qi[5] * (np.arange(6) < model.fitted.scorer.n_learned)
-    counts = split[0].item_counts if not isinstance(model, NeighborIALS) else split[0].item_fans
-    cosines = np.sort(
-        np.delete(unit @ target / np.linalg.norm(target) * counts / (counts + 10), 5)
-    )[::-1]
+    is_for_lists = model.task == "lists"  # then the last factor is popularity
+    learned = model.qi[:, : 6 - is_for_lists].astype(float)
+    unit = learned / (np.linalg.norm(learned, axis=1, keepdims=True) + 1e-30)
+    table = split[0].table
+    counts = np.bincount(table.items, table.ratings >= (3 if is_for_lists else 1))
+    cosines = np.sort(np.delete(unit @ unit[5] * counts / (counts + 10), 5))[::-1]
     similar = model.similar_items(split[0].to_raw_iid(5), 4)
     assert_allclose([value for _, value in similar], cosines[:4], atol=1e-5)
     users = [
@@ -230,8 +234,8 @@ def test_surprises_top_n_recipe_keeps_a_ranking_models_order(split):
     assert [p.iid for p in unseen[:10]] == [iid for iid, _ in model.recommend(3)]
 
 
-def test_repeats_in_one_fold_in_count_as_in_training(split):
-    model = quick(IALS).fit(split[0])
+def test_repeats_in_one_fold_in_count_as_in_training(data):
+    model = quick(IALS).fit(trainset_of([(u, i, 1) for u, i, *_ in data.raw_ratings]))
     model.fold_in("clicks", [(4, 1)] * 5)
     model.fold_in("total", [(4, 5)])
     assert model.recommend("clicks") == model.recommend("total")

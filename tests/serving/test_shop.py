@@ -1,7 +1,6 @@
 """Visitors, related items, filters, tables, vectors, forgetting and nightly refits."""
 
 import copy
-import gc
 
 import numpy as np
 import pandas as pd
@@ -195,16 +194,16 @@ def test_repeated_requests_on_a_large_catalogue_stay_exact(kind, dtype, instruct
         assert model.similar_items(4) == related
 
     check()
-    assert model.fitted.scorer.sketch.of(model.fitted.scorer.qi) is not None
     model.fold_in_item("new", range(12)), model.fold_in_item(model.recommend(0)[0][0], [(7, 1)])
     check()
-    row = model.qi[77]
+    with pytest.raises(ValueError, match="read-only"):
+        model.qi[77] = 0
+    edited = model.qi.copy()
+    edited[77] = 50 * model.pu[0] + 50 * model.pu[1]
+    model.qi = edited
+    edited[77] = 0  # the model has a copy of its own
     check()
-    row[:] = 50 * model.pu[0] + 50 * model.pu[1]
-    check()
-    del row
-    gc.collect()
-    check()
+    assert model.qi[77].any()
 
 
 def test_surprises_faq_is_pointed_the_right_way(data, split):

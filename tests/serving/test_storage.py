@@ -18,6 +18,7 @@ from surprise_mf import SVD, BayesianSVD, SVDpp, TimeSVDpp, load
 from surprise_mf.io.archive import write_archive
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+LISTS = json.loads((FIXTURES / "lists.json").read_text())
 
 
 @pytest.fixture
@@ -188,3 +189,27 @@ def test_every_format_still_opens(file):
     if "described" in recorded:
         model.fold_in_item("fresh", features={"tags": ["a"], "maker": "m2"})
         assert model.predict(3, "fresh").est == pytest.approx(recorded["described"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", sorted(LISTS))
+def test_older_list_models_give_the_lists_that_they_gave(name):
+    """The answers were recorded with release 0.4.0, before popularity became part of a blend."""
+    model = load(FIXTURES / f"{name}.smf")
+    found = {
+        "unknown user": model.recommend("nobody", 3),
+        "one item": model.recommend_from([4], 3),
+        "five items": model.recommend_from([(1, 5), (2, 1), 4, 7, 9], 3),
+        "similar": model.similar_items(4, 3),
+    }
+    for call, pairs in LISTS[name].items():
+        assert [iid for iid, _ in found[call]] == [iid for iid, _ in pairs]
+        assert dict(found[call]) == pytest.approx(dict(pairs), abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:This fit has no")
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("format[12]*.smf")), ids=lambda f: f.stem)
+def test_an_older_model_can_be_saved_again_and_continued(file, path):
+    model = load(file)
+    model.save(path)
+    assert load(path).recommend(3) == model.recommend(3)
+    assert len(model.fit(model.trainset, start_from=load(path)).recommend(3, 3)) == 3

@@ -182,7 +182,7 @@ def make_testset(list rows, read_date):
 
 def read_testset(list rows, user_ids, item_ids):
     """Inner users and items (-1 if unknown) and times (NaN if none)."""
-    cdef dict user_index = user_ids.trained.index, item_index = item_ids.trained.index
+    cdef dict user_index = user_ids.original.index, item_index = item_ids.original.index
     find_user, find_item = user_ids.find, item_ids.find
     cdef Py_ssize_t k, count = len(rows)
     arrays = np.empty(count, np.intc), np.empty(count, np.intc), np.empty(count)
@@ -198,7 +198,7 @@ def read_testset(list rows, user_ids, item_ids):
 
 def find_all(list raws, ids):
     """The inner id of each raw id, or -1."""
-    cdef dict index = ids.trained.index
+    cdef dict index = ids.original.index
     cdef Py_ssize_t k
     result, missed = np.empty(len(raws), np.intc), ids.find
     cdef int[::1] inner = result

@@ -1,6 +1,6 @@
 from numpy.typing import NDArray
 
-from .numeric import Rows
+from ..numeric import Rows
 
 def count_keys(keys: NDArray, n_keys: int) -> NDArray: ...
 def sort_by_key(keys: NDArray, starts: NDArray, column: NDArray, out: NDArray) -> None: ...

@@ -1,5 +1,7 @@
 """The ridge problems that least-squares training, folding in and explaining all solve."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +51,12 @@ class RowProblems(NamedTuple):
                 sweep.improve, [(*span, solver == "coordinate") for span in self.spans(solver)]
             )
 
+    def solutions(self, pool: ThreadPool) -> NDArray:
+        """The exact solution of each row."""
+        solved = padded_zeros(len(self.rows[0]) - 1, self.dim, self.fixed.dtype)
+        self.solve(solved, "cholesky", pool)
+        return solved[:, : self.dim]
+
     def _single_sweep(self, solved: NDArray | None) -> Any:
         width = self.fixed.shape[1]
         if self.dim > width or (self.base is not None and self.base.shape != (width, width)):
@@ -88,3 +96,12 @@ def gram(rows: NDArray, pool: ThreadPool, weights: NDArray | None = None) -> NDA
         first += other
     np.copyto(first, first.T, where=~np.tri(width, dtype=bool))
     return first
+
+
+@contextmanager
+def biases_lifted(rows: NDArray, column: int) -> Iterator[NDArray]:
+    """Yields a side's biases, and meanwhile puts 1 in their column, to partner the other side's."""
+    biases = rows[:, column].copy()
+    rows[:, column] = 1
+    yield biases
+    rows[:, column] = biases

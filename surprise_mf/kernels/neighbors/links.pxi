@@ -16,7 +16,7 @@ cdef const int* checked_items(const int[::1] items, size n_items) except? NULL:
 cdef class Links:
     """Each item's sources and weights, as scoring/neighbors.py keeps them.
 
-    `trained` has a row for each trained item, and `by_source` is its transpose. `changed` lists in
+    `original` has a row for each original item, and `by_source` is its transpose. `changed` lists in
     ascending order the items that were folded in since, and has a row for each of those.
     """
 
@@ -28,23 +28,21 @@ cdef class Links:
     cdef float[::1] own_marks
     cdef size n_items
 
-    def __init__(self, size n_items, trained, by_source, changed):
+    def __init__(self, size n_items, original, by_source, changed):
         self.n_items, self.own_marks = n_items, np.zeros(n_items, np.float32)
-        self.sources, self.weights = trained
+        self.sources, self.weights = original
         self.starts, self.targets, self.amounts = by_source
         self.changed, self.new_sources, self.new_weights = changed
 
     cdef float into(self, size item, const float* marks) noexcept nogil:
         """The sum of the weights into an item from the sources whose mark is above 0."""
-        cdef size k, middle, low = 0, high = self.changed.shape[0]
+        cdef size k, n_changed = self.changed.shape[0]
+        cdef size place = find_sorted(&self.changed[0], n_changed, item) if n_changed else -1
         cdef const int* sources
         cdef const float* weights
         cdef float total = 0
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if self.changed[middle] < item else (low, middle)
-        if low < self.changed.shape[0] and self.changed[low] == item:
-            sources, weights = &self.new_sources[low, 0], &self.new_weights[low, 0]
+        if place >= 0:
+            sources, weights = &self.new_sources[place, 0], &self.new_weights[place, 0]
         else:
             sources, weights = &self.sources[item, 0], &self.weights[item, 0]
         for k in range(self.sources.shape[1]):
@@ -76,8 +74,8 @@ cdef class Links:
             for k in range(count):
                 marks[liked[k]] = 0
 
-    def one(self, size item, const int[::1] items, values, double pivot):
-        """The term for one user's history, in which an item is liked if its values pass the pivot.
+    def one(self, size item, const int[::1] items, values, double like_above):
+        """The term for one user's history, whose likes are those of data/values.py.
 
         It holds the GIL throughout, and so has `own_marks` to itself.
         """
@@ -92,7 +90,7 @@ cdef class Links:
             raise ValueError("qi does not have one row per item")
         for k in range(items.shape[0]):
             value = wide[k] if narrow is None else narrow[k]
-            marks[items[k]] += (value - pivot) * (value != 0)
+            marks[items[k]] += (value - like_above) * (value != 0)
         cdef float total = self.into(item, marks)
         for k in range(items.shape[0]):
             marks[items[k]] = 0

@@ -4,17 +4,34 @@ cdef enum:
     SECONDS_PER_DAY = 86400
 
 
+ctypedef fused key_type:
+    int
+    int64_t
+
+
+cdef inline size find_sorted(const key_type* keys, size count, int64_t key) noexcept nogil:
+    """The place of a key among ascending ones, or -1."""
+    cdef size half, first = 0
+    if count == 0 or key < keys[0]:
+        return -1
+    while count > 1:
+        half = count // 2
+        first += half * (keys[first + half] <= key)
+        count -= half
+    return first if keys[first] == key else -1
+
+
 cdef as_rows(array, bint of_doubles):
     rows = array if array.ndim == 2 else array[:, None]
     return rows.astype(float, copy=False).view(REAL) if of_doubles else rows
 
 
 cdef class Vectors:
-    """The rows of an array, or of a Patched array, which scoring/patched.py describes."""
+    """The rows of an array, or of a Patched array, which data/overlay.py describes."""
 
-    cdef const real[:, :] base, journal
-    cdef const int[::1] latest, earlier, written
-    cdef size n_rows, dim, length
+    cdef const real[:, :] base, changed_values
+    cdef const int[::1] changed_rows
+    cdef size n_rows, dim, n_changed
 
     def __init__(self, array, bint of_doubles=False):
         """`of_doubles` takes a column of float64 in any precision. Its reader casts the rows."""
@@ -23,26 +40,22 @@ cdef class Vectors:
         self.n_rows, self.dim = len(array), self.base.shape[1]
         if self.dim > 1 and self.n_rows and self.base.strides[1] != sizeof(real):
             raise ValueError("the numbers of a row must lie side by side")
-        if base is not array and array.length:
-            self.journal = as_rows(array.journal.values, of_doubles)
-            self.latest, self.earlier = array.journal.latest, array.journal.earlier
-            self.written, self.length = array.journal.rows, array.length
+        if base is not array:
+            self.changed_values = as_rows(array.values, of_doubles)
+            self.changed_rows, self.n_changed = array.rows, len(array.rows)
 
     cdef inline bint has_shape(self, size n_rows, size dim) noexcept:
         return self.n_rows == n_rows and self.dim == dim
 
-    cdef inline size entry(self, size r) noexcept nogil:
-        """The journal's entry for a row, or 0 if it is still the original."""
-        cdef size entry = self.latest[r] if self.length else 0
-        while entry > self.length:
-            entry = self.earlier[entry]
-        return entry
+    cdef inline size changed_place(self, size r) noexcept nogil:
+        """The place of a row among the changed ones, or -1."""
+        return find_sorted(&self.changed_rows[0], self.n_changed, r) if self.n_changed else -1
 
     cdef inline const real* row(self, size r) noexcept nogil:
-        cdef size entry = self.entry(r)
+        cdef size place = self.changed_place(r)
         if self.dim == 0:
             return NULL
-        return &self.journal[entry, 0] if entry else &self.base[r, 0]
+        return &self.changed_values[place, 0] if place >= 0 else &self.base[r, 0]
 
 
 cdef class Factors:
@@ -95,12 +108,7 @@ cdef class Factors:
         if self.day is None or not fabs(time) < 1e14:
             return -1
         cdef int64_t key = (<int64_t>u << 32) + <int64_t>floor(time / SECONDS_PER_DAY)
-        cdef size half, first = 0, count = self.day_keys.shape[0]
-        while count > 1:
-            half = count // 2
-            first += half * (self.day_keys[first + half] <= key)
-            count -= half
-        return first if count and self.day_keys[first] == key else -1
+        return find_sorted(&self.day_keys[0], self.day_keys.shape[0], key)
 
     cdef double user(self, size u, double time, real* vector) noexcept nogil:
         """Sets a known user's vector, and returns the level plus their biases."""

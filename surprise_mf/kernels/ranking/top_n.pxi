@@ -60,10 +60,10 @@ cdef class Catalogue:
         if self.candidates.shape[0] == self.vectors.n_rows and sketch is not None:
             if sketch.n_rows == self.vectors.base.shape[0] and sketch.dim == self.dim:
                 self.sketch = sketch if (sketch.order is not None) == by_cosine else None
-        self.set_biases(biases)
+        self.set_biases(biases)  # which checks them
         if many_users and not by_cosine:
             self.blocks = ItemBlocks(self.vectors, self.candidates, biases)
-            self.blocks.set_biases(biases)
+            self.set_biases(biases)
 
     def set_biases(self, biases):
         """Changes the items' biases, which is much quicker than building another catalogue."""
@@ -111,7 +111,7 @@ cdef class Catalogue:
         self, const real* user, double level, Hidden hidden, Shortlist heap
     ) noexcept nogil:
         """Scores exactly only those items whose sketch could reach the shortlist."""
-        cdef size k, first, item, entry, n_waiting = 0, count = self.sketch.n_rows
+        cdef size k, first, item, n_waiting = 0, count = self.sketch.n_rows
         cdef int waiting[STRIP]
         cdef real reach, bound = -INFINITY
         cdef uint64_t reaching
@@ -119,11 +119,11 @@ cdef class Catalogue:
         if not self.sketch.make_probe(&probe, user):
             self.scan(user, level, hidden, heap)
             return
-        for entry in range(1, self.vectors.length + 1):
-            item = self.vectors.written[entry]
-            if self.vectors.entry(item) == entry and not hides(hidden, item):
+        for k in range(self.vectors.n_changed):  # the sketch has only the original rows
+            item = self.vectors.changed_rows[k]
+            if not hides(hidden, item):
                 offer(heap, item, self.score(item, user, level))
-        # A strip's items are scored one turn late, by when their vectors have arrived.
+        # A strip's items are scored one step late, by when their vectors have arrived.
         for first from 0 <= first < count + STRIP by STRIP:
             reaching = (<uint64_t>1 << count - first) - 1 if 0 < count - first < STRIP else 0
             if first + STRIP <= count:
@@ -139,7 +139,7 @@ cdef class Catalogue:
                 item = first + lowest_bit(reaching)
                 item = self.sketch.order[item] if self.by_cosine else item
                 reaching &= reaching - 1
-                if not (hides(hidden, item) or self.vectors.entry(item)):
+                if not hides(hidden, item) and self.vectors.changed_place(item) < 0:
                     prefetch_row(<const vec*>self.vectors.row(item), (self.dim - 1) // LANES + 1)
                     waiting[n_waiting], n_waiting = item, n_waiting + 1
 

@@ -1,11 +1,10 @@
 # Stochastic gradient descent for MF and SVD.
 #
 # A user's ratings form a chain: dot, error, update, dot. Waiting on it costs more than the
-# arithmetic on narrow rows, so two passes below have several ratings under way at once. Wide rows
-# are bound by loads and stores, of which the third pass makes the fewest.
+# arithmetic on narrow rows, so those take four ratings at once. Wide rows are bound by loads and
+# stores, of which the second pass below makes the fewest.
 
 cdef enum:
-    STREAMS = 8
     LONGEST_RUN = 128  # ratings over which the shrinking of p is put off
 
 cdef struct Step:
@@ -141,7 +140,7 @@ cdef inline bint four_of_a_user(const int* u, const int* i) noexcept nogil:
     )
 
 
-cdef inline double descend_in_order(const Descent* d, const Ratings* r, size width) noexcept nogil:
+cdef inline double descend_in_fours(const Descent* d, const Ratings* r, size width) noexcept nogil:
     cdef double loss = 0
     cdef size j, k = 0
     while k + AHEAD + 4 <= r.count:
@@ -159,41 +158,6 @@ cdef inline double descend_in_order(const Descent* d, const Ratings* r, size wid
             k += 1
     for j in range(k, r.count):
         loss += step_one(d, r, j, width)
-    return loss
-
-
-cdef inline double descend_in_streams(
-    const Descent* d, const Ratings* r, size width
-) noexcept nogil:
-    """Cuts the ratings into parts, and takes the dots of one from each before stepping."""
-    cdef vec sums[STREAMS]
-    cdef real dots[STREAMS]
-    cdef const vec* p
-    cdef const vec* q
-    cdef real squares
-    cdef double loss = 0
-    cdef size streams = STREAMS if width <= 2 else STREAMS // 2  # their rows share the first cache
-    cdef size turn, s, k, v, length = max(r.count - 4, 0) // streams
-    for turn in range(length):
-        prefetch_ratings(r, turn % streams * length + turn)
-        for s in range(streams):
-            k = s * length + turn
-            p, q = d.pu + r.users[k] * width, d.qi + r.items[k] * width
-            sums[s] = p[0] * q[0]
-            for v in range(1, width):
-                sums[s] += p[v] * q[v]
-        for s in range(streams // 4):
-            lane_sums(sums[4 * s], sums[4 * s + 1], sums[4 * s + 2], sums[4 * s + 3], dots + 4 * s)
-        squares = 0
-        for s in range(streams):
-            k = s * length + turn
-            prefetch_row(d.qi + r.items[k + 2] * width, width)
-            if width == 1 or r.users[k + 4] != r.users[k + 3]:
-                prefetch_row(d.pu + r.users[k + 4] * width, width)
-            squares += step_rating(d, r, k, dots[s], width)
-        loss += squares
-    for k in range(streams * length, r.count):
-        loss += step_one(d, r, k, width)
     return loss
 
 
@@ -275,22 +239,16 @@ cdef inline double descend_in_runs(
     return loss
 
 
-cdef inline double descend(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
-    if in_order or width > 4:
-        return descend_in_order(&d, &r, width)
-    return descend_in_streams(&d, &r, width)
-
-
-cdef inline double descend_narrow(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+cdef inline double descend_narrow(Descent d, Ratings r, size width) noexcept nogil:
     if width == 1:
-        return descend(d, r, in_order, 1)
+        return descend_in_fours(&d, &r, 1)
     if width == 2:
-        return descend(d, r, in_order, 2)
+        return descend_in_fours(&d, &r, 2)
     if width == 4:
-        return descend(d, r, in_order, 4)
+        return descend_in_fours(&d, &r, 4)
     if LANES == 16 and width == 7:  # Surprise's 100 factors
-        return descend(d, r, in_order, 7)
-    return descend(d, r, in_order, width)
+        return descend_in_fours(&d, &r, 7)
+    return descend_in_fours(&d, &r, width)
 
 
 cdef double descend_wide(Descent d, Ratings r, size width, size used) noexcept nogil:
@@ -303,16 +261,16 @@ cdef double descend_wide(Descent d, Ratings r, size width, size used) noexcept n
     return descend_in_runs(&d, &r, width, used, False)
 
 
-cdef double descend_any(Descent d, Ratings r, bint in_order, size width) noexcept nogil:
+cdef double descend_any(Descent d, Ratings r, size width) noexcept nogil:
     cdef size used = (d.n_factors + LANES - 1) // LANES
     if used >= 8 and d.steps.pu.keep > 0.9:
         return descend_wide(d, r, width, used)
     # Each branch compiles to loops of its own, which do not test `sequential`.
     if d.sequential:
         d.sequential = True
-        return descend_narrow(d, r, in_order, width)
+        return descend_narrow(d, r, width)
     d.sequential = False
-    return descend_narrow(d, r, in_order, width)
+    return descend_narrow(d, r, width)
 
 
 cdef class Pass:
@@ -346,7 +304,7 @@ cdef class Pass:
         cdef unsigned mode = flush_denormals()
         d.steps = steps
         with nogil:
-            loss = descend_any(d, self.part(start, stop), True, self.width)
+            loss = descend_any(d, self.part(start, stop), self.width)
         restore_denormals(mode)
         return loss
 
@@ -368,7 +326,7 @@ cdef class Pass:
                 first, count = blocks[k, 2], blocks[k, 3] - blocks[k, 2]
                 memcpy(own, self.descent.bi + first, count * sizeof(real))
                 d.bi = own - first
-                losses[k] = descend_any(d, self.part(blocks[k, 0], blocks[k, 1]), False, self.width)
+                losses[k] = descend_any(d, self.part(blocks[k, 0], blocks[k, 1]), self.width)
                 memcpy(self.descent.bi + first, own, count * sizeof(real))
                 queue.finish(k)
                 k = queue.take()

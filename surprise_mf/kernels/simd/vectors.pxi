@@ -2,10 +2,13 @@
 
 from libc.math cimport INFINITY, NAN, copysign, fabs, floor, log, pow, sqrt
 from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 import numpy as np
+
+cdef extern from "Python.h" nogil:  # unlike C's own, these show in tracemalloc
+    void* PyMem_RawCalloc(size_t count, size_t itemsize)
+    void PyMem_RawFree(void* block)
 
 cdef extern from "simd.h" nogil:
     # Declared as a scalar, so that Cython lets + - * / through to the C vector type.
@@ -52,10 +55,10 @@ cdef class Scratch:
         cdef void** block
         while self.newest != NULL:
             block, self.newest = self.newest, <void**>self.newest[0]
-            free(block)
+            PyMem_RawFree(block)
 
     cdef void* take(self, size count, size itemsize) except NULL:
-        cdef void** block = <void**>calloc(count * itemsize + 2 * LINE, 1)
+        cdef void** block = <void**>PyMem_RawCalloc(count * itemsize + 2 * LINE, 1)
         if block == NULL:
             raise MemoryError(f"There is no room for {count * itemsize:,} bytes of working memory.")
         block[0], self.newest = self.newest, block

@@ -1,122 +1,157 @@
 """Alternating least squares on implicit feedback."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...data.rows import Rows
-from ...data.trainset import ITEMS, USERS
+from ...data.table import ITEMS, USERS
+from ...data.trainset import ArrayTrainset
+from ...data.values import chance_level, implicit_weights
 from ...kernels.least_squares.problems import gram
-from ...scoring.confidence import ConfidenceScorer, strengths
-from ..calibration import calibrated, uncalibrated
+from ...scoring.implicit import ConfidenceScorer
+from ...scoring.scorer import Scorer
 from ..context import FitContext
-from ..features.terms import FeatureMap, learn_at, map_fields
-from ..implicit import (
-    chosen_lean,
-    observed,
-    sparseness,
-    typical_amount,
-    widened_if_diverse,
-    with_popularity,
-)
-from ..least_squares import chance_level, starting_sides
+from ..features.terms import FeatureMap, map_fields
+from ..holdout import train_blended
 
-NEWCOMER_LEAN = 0.7
+_DENSE = 250  # possible pairs for each observed one. Sparser data gets a higher confidence.
+_MOST_CONFIDENCE = 40  # the most that the average observed pair adds to its confidence of 1
+_PENALTY = 0.45  # reg_row as a share of the strongest pattern that chance makes
+_MANY_ITEMS = 8000  # equally popular ones, over which the likes must spread to need more factors
+_FILLING = 8  # pairs for each user and item, below which more factors would stay empty
 
 
 @dataclass(frozen=True)
-class Confidence:
-    """The settings of the iALS objective. Those that are None are derived from the data."""
+class IALSSettings:
+    """The parameters of IALS, with none left as None. An epsilon of None means linear."""
 
     solver: str
-    alpha: float | None
-    epsilon: float | None  # 0 for linear confidence
+    alpha: float
+    epsilon: float | None
     p0: float
     c0: float
     reg_all: float
-    reg_row: float | None
-    pivot: float = 0  # taken off each value, so that a low rating is no like
-    boost: float | None = None  # the mean of alpha * strength, which sets alpha if that is None
-    caution: float = 0.45  # reg_row as a share of the strongest pattern that chance makes
-
-    def leaves_a_factor(self, context: FitContext) -> bool:
-        """Whether the last factor is kept for popularity, as it is unless the penalty is given."""
-        return self.reg_row is None and context.n_factors > 1 and context.n_epochs > 0
+    reg_row: float
+    popularity: bool
 
 
-def boost_for(rows: Rows, n_items: int) -> float:
-    """The sparser the data, the more an observed pair must count against the unobserved ones."""
-    return float(np.clip((sparseness(rows, n_items) / 250) ** 1.7, 1, 40))
-
-
-def train_ials(context: FitContext, settings: Confidence) -> ConfidenceScorer:
-    """Trains the factors and, by default, adds as much popularity as the data calls for."""
-    rows = observed(context, "sum")
-    context = widened_if_diverse(context, rows, 128)
-    scorer = train_factors(context, settings, rows)
-    if settings.leaves_a_factor(context):
-        lean = chosen_lean(
-            context,
-            rows,
-            scorer,
-            lambda trial: train_factors(trial, settings, observed(trial, "sum")),
+def observed(
+    data: ArrayTrainset, epsilon: float | None = None, repeats: str = "sum", dtype: Any = None
+) -> Rows:
+    """The implicit weights of a trainset, which must have some."""
+    rows = data.by_user if dtype is None else data.by_user.astype(dtype)
+    weights = implicit_weights(rows, data.n_items, data.like_above, epsilon or 0, repeats)
+    if not len(weights.values):
+        raise ValueError(
+            "Every value is 0, which a list model counts as unobserved. Use 1 instead."
         )
-        scorer = with_popularity(scorer, context, lean, NEWCOMER_LEAN)
-    return calibrated(scorer, context.data)
+    return weights
 
 
-def _derived(context: FitContext, settings: Confidence, rows: Rows) -> tuple[Confidence, Rows]:
-    """The settings with none left unset, and the rows with strengths as their values."""
-    epsilon, alpha, reg_row = settings.epsilon, settings.alpha, settings.reg_row
-    if epsilon is None:
-        # That a user played something at all says far more than how often.
-        epsilon = typical_amount(rows.values) / 100 if alpha is None and not settings.pivot else 0
-    rows = rows._replace(values=strengths(rows.values, epsilon)).astype(context.dtype)
-    typical = np.abs(rows.values).mean(dtype=float)
-    if alpha is None:
-        boost = settings.boost or (boost_for(rows, context.data.n_items) if reg_row is None else 1)
-        alpha = boost / typical
-    if reg_row is None:
-        reg_row = settings.caution * (1 + alpha * typical) * chance_level(rows)
-    chosen = {"alpha": float(alpha), "epsilon": float(epsilon), "reg_row": float(reg_row)}
-    context.choose(confidence="log" if epsilon else "linear", **chosen)
-    return replace(settings, **chosen), rows  # type: ignore[arg-type]
+def rank_multiple(data: ArrayTrainset) -> int:
+    """2 where the pairs spread over many items and are enough to fill more factors, else 1."""
+    support = observed(data).support(data.n_items).astype(float)
+    n_pairs = support.sum()
+    is_diverse = n_pairs**2 > _MANY_ITEMS * np.square(support).sum()
+    return 2 if is_diverse and n_pairs > _FILLING * (data.n_users + data.n_items) else 1
 
 
-def train_factors(context: FitContext, given: Confidence, by_user: Rows) -> ConfidenceScorer:
-    """Solves items and users in turn, for the `observed` rows."""
-    (settings, by_user), f = _derived(context, given, by_user), context.n_factors
-    rows = by_user, by_user.transpose(context.data.n_items)
-    sides = starting_sides(context, 0.1 / f**0.5, n_learned=f - given.leaves_a_factor(context))
-    for side in USERS, ITEMS:
-        sides[side][rows[side].counts() == 0] = 0  # where it ends, too, unless p0 is set
-    numbers = {
-        name: float(getattr(settings, name)) for name in ("alpha", "epsilon", "c0", "p0", "reg_all")
-    }
-    fields = uncalibrated(context, *sides)
-    fields |= numbers | {"pivot": settings.pivot, "p1": 1.0}
-    scorer = ConfidenceScorer(**fields, bases=np.empty((2, f, f)), shifts=np.empty((2, f)))
+def default_epsilon(weights: Rows) -> float:
+    """The scale at which the logarithm of the median weight is 1, as that of an event is."""
+    sample = weights.values[:: len(weights.values) // 20_000 + 1]
+    return float(np.median(np.abs(sample)) / (np.e - 1))
 
-    maps, pulls = FeatureMap.of_sides(context, rows, False), np.full(f, settings.reg_row, float)
-    scorer = scorer.changed(**map_fields(maps, pulls))
 
-    def without_feedback(side: int) -> tuple[NDArray, NDArray]:
-        fixed, pull = sides[1 - side], settings.c0 * settings.p0
-        base = gram(fixed, context.pool)
+def mean_size(weights: Rows) -> float:
+    """The mean of the weights, whatever their signs."""
+    return float(np.abs(weights.values).mean(dtype=float))
+
+
+def default_alpha(weights: Rows, n_items: int) -> float:
+    """The sparser the data, the more an observed pair must count against the unobserved ones."""
+    n_possible = np.count_nonzero(weights.counts()) * np.count_nonzero(weights.support(n_items))
+    extra = (n_possible / len(weights.columns) / _DENSE) ** 1.7
+    return float(np.clip(extra, 1, _MOST_CONFIDENCE)) / mean_size(weights)
+
+
+def default_reg_row(weights: Rows, alpha: float) -> float:
+    """A penalty in proportion to the mean confidence, and to the patterns that chance makes."""
+    return _PENALTY * (1 + alpha * mean_size(weights)) * chance_level(weights)
+
+
+class IALSTrainer:
+    """Solves items and users in turn. Each call continues from the last."""
+
+    def __init__(self, settings: IALSSettings, context: FitContext) -> None:
+        self.settings, self.context = settings, context
+        f = context.n_factors
+        self.sides = context.starting_rows(0.1 / f**0.5, n_learned=f - settings.popularity)
+        self.pulls, self.maps = np.full(f, settings.reg_row, float), [None, None]
+        if any(context.features):
+            weights = observed(context.data)
+            counts = weights.counts(), weights.support(context.data.n_items)
+            self.maps = FeatureMap.of_sides(context, counts, biased=False)
+
+    def _without_feedback(self, side: int) -> tuple[NDArray, NDArray]:
+        """The matrix and the right-hand side of a row that observed nothing."""
+        settings, f, fixed = self.settings, self.context.n_factors, self.sides[1 - side]
+        base = gram(fixed, self.context.pool)
         base *= settings.c0
         base[range(f), range(f)] += settings.reg_row
-        shift = pull * fixed.sum(axis=0, dtype=float)[:f] if pull else np.zeros(f)
-        # Features say only how a row differs from others. What all share keeps its penalty.
-        return base, shift - pulls * maps[side].centre if maps[side] else shift
+        shift = np.zeros(f)
+        if settings.p0:
+            shift += settings.c0 * settings.p0 * fixed.sum(axis=0, dtype=float)[:f]
+        if feature_map := self.maps[side]:
+            # Features say only how a row differs from others. What all share keeps its penalty.
+            shift -= self.pulls * feature_map.centre
+        return base, shift
 
-    for epoch in context.epochs():
+    def _with_maps(self, scorer: ConfidenceScorer) -> ConfidenceScorer:
+        return scorer.changed(**map_fields(self.maps, self.pulls)) if any(self.maps) else scorer
+
+    def __call__(self, data: ArrayTrainset, epochs: Iterable[int]) -> ConfidenceScorer:
+        settings, context, sides, f = (
+            self.settings,
+            self.context,
+            self.sides,
+            self.context.n_factors,
+        )
+        by_user = observed(data, settings.epsilon, dtype=context.dtype)
+        rows = by_user, by_user.transpose(data.n_items)
+        for side in USERS, ITEMS:
+            sides[side][rows[side].counts() == 0] = 0  # where it ends, too, unless p0 is set
+        scorer = ConfidenceScorer(
+            **context.core(sides[USERS], sides[ITEMS], biased=False),
+            **ConfidenceScorer.plain_fields(context.data),
+            alpha=settings.alpha,
+            epsilon=settings.epsilon or 0.0,
+            c0=settings.c0,
+            p0=settings.p0,
+            p1=1.0,
+            reg_all=settings.reg_all,
+            bases=np.empty((2, f, f)),
+            shifts=np.empty((2, f)),
+        )
+        scorer = self._with_maps(scorer)
+        for epoch in epochs:
+            for side in ITEMS, USERS:
+                if feature_map := self.maps[side]:
+                    feature_map.update(epoch, sides[side])
+                terms = self._without_feedback(side)
+                problems = scorer.problems(rows[side], sides[1 - side], *terms)
+                problems = scorer.pulled(problems, side, feature_map and feature_map.means)
+                problems.solve(sides[side], settings.solver, context.pool)
         for side in ITEMS, USERS:
-            learn_at(epoch, context, own := maps[side], sides[side], None)
-            problems = scorer.problems(rows[side], sides[1 - side], *without_feedback(side))
-            problems = scorer.pulled(problems, side, own and own.means)
-            problems.solve(sides[side], settings.solver, context.pool)
-    for side in ITEMS, USERS:
-        base, scorer.shifts[side] = without_feedback(side)
-        scorer.bases[side] = base[:f, :f]
-    return scorer.changed(**map_fields(maps, pulls))
+            base, scorer.shifts[side] = self._without_feedback(side)
+            scorer.bases[side] = base[:f, :f]
+        return self._with_maps(scorer)
+
+
+def train_ials(context: FitContext, settings: IALSSettings) -> Scorer:
+    """Trains the factors, and blends them with popularity if the settings ask for that."""
+    return train_blended(context, partial(IALSTrainer, settings), settings.popularity)

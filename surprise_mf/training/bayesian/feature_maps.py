@@ -4,12 +4,10 @@ import numpy as np
 
 from ...data.rows import Rows
 from ...kernels import padded, widened
-from ...kernels.least_squares.problems import RowProblems
+from ...kernels.least_squares.problems import RowProblems, biases_lifted
 from ...scoring.bayesian import BayesianScorer
-from ...scoring.patched import whole
 from ..context import FitContext
 from ..features.terms import FeatureMap, evidence_in, map_fields
-from ..least_squares import biases_lifted
 
 
 def with_maps(scorer: BayesianScorer, context: FitContext, by_user: Rows) -> BayesianScorer:
@@ -20,8 +18,8 @@ def with_maps(scorer: BayesianScorer, context: FitContext, by_user: Rows) -> Bay
     """
     rows, f = (by_user, by_user.transpose(context.data.n_items)), context.n_factors
     arrays = (scorer.pu, scorer.bu), (scorer.qi, scorer.bi)
-    sides = [padded(np.column_stack(list(map(whole, pair))), context.dtype) for pair in arrays]
-    maps = FeatureMap.of_sides(context, rows, True)
+    sides = [padded(np.column_stack(list(map(np.asarray, pair))), context.dtype) for pair in arrays]
+    maps = FeatureMap.of_sides(context, [own.counts() for own in rows], True)
     pulls = scorer.row_ridges
     scorer = scorer.changed(row_means=scorer.row_means.copy(), **map_fields(maps, pulls))
     for side, own in enumerate(maps):

@@ -5,13 +5,12 @@ from numpy.typing import NDArray
 
 from ...data.rows import Rows
 from ...data.side_features import SideFeatures
-from ...data.trainset import ITEMS, USERS
+from ...data.table import ITEMS, USERS
 from ...kernels import numeric, padded_zeros, widened
-from ...kernels.least_squares.problems import RowProblems
+from ...kernels.least_squares.problems import RowProblems, biases_lifted
 from ...kernels.normals import fill_normal, new_seed, noise
 from ...kernels.threads import ThreadPool, rating_spans
 from ..features.terms import Terms, feature_terms
-from ..least_squares import biases_lifted
 from .ordinal import Ordinal
 
 # Every precision has this weak gamma prior.

@@ -102,7 +102,7 @@ class Posterior:
         self._truncate()
         return [side / self.count**0.5 for side in self._windows[0]]
 
-    def doubts(self, side: int) -> tuple[NDArray, float]:
+    def uncertainties(self, side: int) -> tuple[NDArray, float]:
         """What each row's variance adds to that of a typical score, and what a new row's would."""
         own, other = self.sampler.sides[side].rows, self.sampler.sides[1 - side].rows
         # Half of the other side's variance is left for that side to count.

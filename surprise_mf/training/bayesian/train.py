@@ -1,6 +1,5 @@
 """Runs the Gibbs sampler, and averages its draws."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ...data.days import UserDays
-from ...data.pairs import among
-from ...data.trainset import ITEMS, USERS, ArrayTrainset
+from ...data.rows import among
+from ...data.table import ITEMS, USERS
+from ...data.trainset import ArrayTrainset
 from ...scoring.bayesian import BayesianScorer
 from ...scoring.ordinal import OrdinalScorer
 from ..context import FitContext
@@ -20,7 +20,6 @@ from .posterior import Posterior
 from .warm_start import add_earlier_draws, start_sampler
 
 _FEW_LEVELS, _MOST_LEVELS = 12, 101
-_DENSE = 60  # ratings for each user and item, which are enough to fill more factors
 
 
 def _levels(data: ArrayTrainset, ordinal: bool | None) -> NDArray | None:
@@ -62,14 +61,16 @@ def _fields(context: FitContext, posterior: Posterior, days: UserDays | None) ->
     data, spread, count = context.data, context.data.spread, posterior.count
     pu, qi = (side * spread**0.5 for side in posterior.finish())
     bu, bi = (sums * (spread / count) for sums in posterior.bias_sums)
-    doubts, unknown_doubts = zip(*map(posterior.doubts, (USERS, ITEMS)), strict=True)
+    uncertainties, unknown_uncertainties = zip(
+        *map(posterior.uncertainties, (USERS, ITEMS)), strict=True
+    )
     fields: dict[str, Any] = context.core(pu, qi, biased=True) | {
         "bu": bu,
         "bi": bi,
         "user_noise": posterior.noise_sums * (spread**2 / count),
-        "user_doubts": doubts[USERS] * spread**2,
-        "item_doubts": doubts[ITEMS] * spread**2,
-        "unknown_doubts": np.array(unknown_doubts) * spread**2,
+        "user_uncertainties": uncertainties[USERS] * spread**2,
+        "item_uncertainties": uncertainties[ITEMS] * spread**2,
+        "unknown_uncertainties": np.array(unknown_uncertainties) * spread**2,
         "day": posterior.day_sums * (spread / count) if days else None,
         "day_keys": days.keys if days else None,
     }
@@ -77,7 +78,9 @@ def _fields(context: FitContext, posterior: Posterior, days: UserDays | None) ->
         fields["cuts"] = data.global_mean + spread * posterior.cut_sums / count
         fields["usual_cuts"] = fields["cuts"].mean(axis=0)
         fields["centres"] = data.global_mean + spread * ordinal.centres()
-        fields["usual_doubt"] = float(np.average(fields["item_doubts"], weights=data.item_counts))
+        fields["usual_uncertainty"] = float(
+            np.average(fields["item_uncertainties"], weights=data.item_counts)
+        )
     return fields
 
 
@@ -96,12 +99,8 @@ def train_bayesian(
         context.without_repeats(),
     )  # copies of one opinion are no new evidence
     data, rows, levels = context.data, context.data.by_user, _levels(repeated, ordinal)
-    if context.has_default_rank and data.n_ratings > _DENSE * (data.n_users + data.n_items):
-        context = replace(context, n_factors=47)
     context.require_memory(16)
-    if levels is not None and not ordinal and repeated is not data:
-        levels = levels if among(rows.values, levels).mean() > 0.9 else None  # or they are averages
-    context.choose(n_factors=context.n_factors, ordinal=levels is not None)
+    context.choose(ordinal=levels is not None)
     classes = None if levels is None else (_classes(rows.values, levels), len(levels))
     days = UserDays.of(data) if day_bias and data.table.times is not None else None
     # The sampler sees standardised ratings, so its priors suit any scale.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...data.days import UserDays, users_of
-from ...data.trainset import ITEMS, USERS, ArrayTrainset
+from ...data.table import ITEMS, USERS
+from ...data.trainset import ArrayTrainset
 from ...scoring.scorer import BIASES, VECTORS
 from ..start import Start
 from .gibbs import Sampler

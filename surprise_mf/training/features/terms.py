@@ -1,5 +1,6 @@
 """Pulls one side's rows towards a linear map of their terms: features, or implicit feedback."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,9 +56,9 @@ class Terms:
         return freedoms[:, : self.dim]
 
 
-def feature_terms(described: SideFeatures, is_rated: NDArray, dim: int, dtype: np.dtype) -> Terms:
+def feature_terms(features: SideFeatures, is_rated: NDArray, dim: int, dtype: np.dtype) -> Terms:
     """The features of the rows that have ratings. The others say nothing about the map."""
-    rows, groups = described.only(is_rated), described.encoding.groups
+    rows, groups = features.only(is_rated), features.encoding.groups
     return Terms(rows.astype(dtype).transpose(len(groups)), groups, dim)
 
 
@@ -68,10 +69,11 @@ class FeatureMap:
     """
 
     def __init__(
-        self, context: FitContext, described: SideFeatures, counts: NDArray, biased: bool
+        self, context: FitContext, features: SideFeatures, counts: NDArray, biased: bool
     ) -> None:
+        self._is_continued = context.start is not None
         self.f, self.is_rated = context.n_factors, counts > 0
-        self.terms = terms = feature_terms(described, self.is_rated, self.f + biased, context.dtype)
+        self.terms = terms = feature_terms(features, self.is_rated, self.f + biased, context.dtype)
         self.means = padded_zeros(len(counts), terms.dim, context.dtype)
         self._summer = numeric(context.dtype).Feedback(
             terms.members.transpose(len(counts)), terms.y
@@ -86,12 +88,19 @@ class FeatureMap:
         self._ratios[0] = 1
 
     @classmethod
-    def of_sides(cls, context: FitContext, rows: tuple[Rows, Rows], biased: bool) -> list[Any]:
-        """A map for each side that has features, and otherwise None."""
+    def of_sides(cls, context: FitContext, counts: Sequence[NDArray], biased: bool) -> list[Any]:
+        """A map for each side that has features, and otherwise None, given its rows' counts."""
         return [
-            described and cls(context, described, own.counts(), biased)
-            for described, own in zip(context.features, rows, strict=True)
+            features and cls(context, features, own, biased)
+            for features, own in zip(context.features, counts, strict=True)
         ]
+
+    def update(self, epoch: int, rows: NDArray, evidence: Callable | None = None) -> None:
+        """Refits the map before its side's rows are solved."""
+        if epoch:
+            self.learn(rows, evidence and evidence())
+        elif self._is_continued:  # the rows were solved for an earlier map, which this recovers
+            self.learn(rows, passes=6)
 
     def learn(self, rows: NDArray, evidence: NDArray | None = None, passes: int = 2) -> None:
         """Moves the map towards these rows, which were solved with `means` as their prior means.
@@ -130,16 +139,6 @@ class FeatureMap:
     def weights(self) -> NDArray:
         """A row of factors and any bias for each feature."""
         return self.terms.y[:, : self.terms.dim].copy()
-
-
-def learn_at(
-    epoch: int, context: FitContext, own: FeatureMap | None, rows: NDArray, evidence: Any
-) -> None:
-    """Updates a side's map before its rows are solved. `evidence` is a function, or None."""
-    if own and epoch:
-        own.learn(rows, evidence and evidence())
-    elif own and context.start:  # the rows were solved for an earlier map, which this recovers
-        own.learn(rows, passes=6)
 
 
 def evidence_in(problems: RowProblems, pulls: NDArray, others: Rows, f: int) -> NDArray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...data.side_features import SideFeatures
-from ...data.trainset import ITEMS, USERS, ArrayTrainset
+from ...data.table import ITEMS, USERS
 from ...kernels import numeric, padded, padded_zeros
 from ...scoring.fitted import Fitted
 from ...scoring.scorer import BIASES, PRIORS, VECTORS, Known, Scorer
@@ -26,8 +26,8 @@ def _with_side(scorer: Scorer, side: int, described: SideFeatures, is_rated: np.
         if (old := getattr(scorer, name)) is not None:
             arrays[name] = np.zeros((count, *old.shape[1:]), old.dtype)
             arrays[name][: len(old)], arrays[name][unrated] = old, blank.get(name, 0)
-    fade = vars(scorer).get("fade", 1) if side == USERS else 1
-    arrays[VECTORS[side]][unrated] += fade * priors[unrated, :f]
+    weight = blank.get("factor_weights", 1)
+    arrays[VECTORS[side]][unrated] += weight * priors[unrated, :f]
     arrays[BIASES[side]][unrated] += priors[unrated, f] if scorer.biased else 0
     places = np.flatnonzero(unrated & (side == ITEMS) & bool(scorer.links))
     for part in np.array_split(places, len(places) // 2000 + 1)[: len(places)]:
@@ -46,5 +46,5 @@ def with_unrated(fitted: Fitted, features: tuple[SideFeatures | None, ...]) -> F
             scorer, ids[side] = _with_side(scorer, side, described, counts > 0), described.ids
     table = replace(data.table, user_ids=ids[USERS], item_ids=ids[ITEMS])
     encodings = tuple(described and described.encoding for described in features)
-    grown = ArrayTrainset(table, data.rating_scale)
+    grown = data.with_table(table)
     return fitted._replace(scorer=scorer, data=grown, encodings=encodings)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,27 +10,31 @@ from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ...data.trainset import ArrayTrainset
-from ...kernels import numeric, padded_zeros, widened
+from ...kernels import numeric, padded_zeros
 from ...kernels.normals import fill_normal, standard_normals
-from ...kernels.threads import ThreadPool, row_spans
+from ...kernels.threads import row_spans
 from ...scoring.scorer import Scorer
 from ..context import FitContext
+from ..holdout import hold_out
 
 Steps = dict[str, dict[str, float]]
 Penalized = dict[str, tuple[NDArray, NDArray]]  # each term's rows, and how often each is stepped
 
-
-_RESTARTS = 12
-_MAX_REACH = 0.4
-_SAFE_BIAS_RATE = 0.005
+_RESTARTS = 12  # of a run that diverges, each with smaller rates
+_SAFE_BIAS_RATE = 0.005  # at which biases converge on any scale
+_MAX_REACH = 0.4  # the share of an error that one step may remove, past which factors swing
+_BIAS_SHARE = 0.5  # of reg_row, in standard deviations of the ratings, that falls on a bias
+_YJ_MULTIPLE = 6.7  # of reg_row, on a y_j, which is stepped at every rating of each of its users
+_FADING = 0.9  # of the factors that a fit continues from
 
 
 @dataclass(frozen=True)
-class Schedule:
+class DescentSettings:
     """How to start, step and stop. `rates` and `penalties` have an entry for each term."""
 
     rates: dict[str, float]
     penalties: dict[str, float]
+    reg_row: float
     init_means: tuple[Any, Any]  # for each side, one number or one for each factor
     init_std_dev: float
     lr_decay: float
@@ -38,7 +42,6 @@ class Schedule:
     early_stopping: bool
     validation_fraction: float
     patience: int
-    row_penalties: dict[str, float] = field(default_factory=dict)  # once for each row
 
     @property
     def biased(self) -> bool:
@@ -52,7 +55,7 @@ class Schedule:
         Without a penalty on each row, only stopping early keeps factors from overfitting, and a
         chain of refits would never stop.
         """
-        return 0.9 if self.biased and not self.row_penalties else 1.0
+        return _FADING if self.biased and not self.reg_row else 1.0
 
 
 class Run(NamedTuple):
@@ -63,11 +66,32 @@ class Run(NamedTuple):
     scorer: Callable[[], Scorer]  # for the model as it stands
 
 
-Start = Callable[[FitContext, Schedule, np.random.RandomState], Run]
+Starter = Callable[[FitContext, DescentSettings, np.random.RandomState], Run]
 
 
 class _Diverged(Exception):
     pass
+
+
+def product_size(data: ArrayTrainset) -> float:
+    """The squared length that the vectors of a model without biases need."""
+    return max(abs(data.global_mean), 3 * data.spread)
+
+
+def vectors_for_the_mean(data: ArrayTrainset, f: int) -> tuple[NDArray, NDArray]:
+    """For a model without biases: a starting vector for each side, whose product is the mean.
+
+    Their length lets a change in either act as a bias. Where the mean is too small to give that
+    length, half of the factors start with opposite signs on the two sides, and cancel.
+    """
+    mean = data.global_mean
+    size = product_size(data) if f > 1 else abs(mean)
+    signs = np.ones(f) * (-1 if mean < 0 else 1)
+    if size > abs(mean):
+        signs[: f // 2] *= -1
+    n_alike = np.where(signs > 0, sum(signs > 0), sum(signs < 0))
+    vector = np.sqrt((size + signs * mean) / 2 / n_alike)
+    return vector, vector * signs
 
 
 def random_factors(
@@ -93,27 +117,27 @@ def random_factors(
 
 
 def start_core(
-    context: FitContext, schedule: Schedule, rng: np.random.RandomState, quick: bool = False
+    context: FitContext, settings: DescentSettings, rng: np.random.RandomState, quick: bool = False
 ) -> tuple[list[NDArray], dict[str, Any], Penalized]:
     """Padded pu and qi with bu and bi, the scorer's fields that view them, and their penalties."""
     pu, qi = (
-        random_factors(context, mean, schedule.init_std_dev, len(ids), rng, quick)
-        for mean, ids in zip(schedule.init_means, context.data.ids, strict=True)
+        random_factors(context, mean, settings.init_std_dev, len(ids), rng, quick)
+        for mean, ids in zip(settings.init_means, context.data.ids, strict=True)
     )
-    core = context.core(pu, qi, schedule.biased)
+    core = context.core(pu, qi, settings.biased)
     if context.start:
         for name in "pu", "qi":
-            context.start.fill(name, core[name], schedule.fading)
-        for name in ("bu", "bi") if schedule.biased else ():
+            context.start.fill(name, core[name], settings.fading)
+        for name in ("bu", "bi") if settings.biased else ():
             context.start.fill(name, core[name])
     by_user, by_item = context.data.by_user.counts(), context.data.item_counts
     penalized = {"pu": (pu, by_user), "qi": (qi, by_item)}
-    if schedule.biased:
+    if settings.biased:
         penalized |= {"bu": (core["bu"][:, None], by_user), "bi": (core["bi"][:, None], by_item)}
     return [pu, qi, core["bu"], core["bi"]], core, penalized
 
 
-def descend(context: FitContext, asked: Schedule, start: Start) -> Scorer:
+def descend(context: FitContext, asked: DescentSettings, start: Starter) -> Scorer:
     """Trains from `start`, and begins again with smaller rates if the run diverges."""
     rates = asked.rates
     for attempt in range(_RESTARTS + 1):
@@ -134,72 +158,64 @@ def descend(context: FitContext, asked: Schedule, start: Start) -> Scorer:
             "Lower lr_all or init_std_dev, or scale the ratings down."
         )
     if rates != asked.rates:
-        context.notes.append(
+        context.warnings.append(
             f"{context.name} diverged, and was restarted with smaller learning rates. "
             "The fitted model's `chosen` has the rates that held."
         )
-    context.choose(
-        epochs_before=context.start.chosen.get("epochs_before", 0)
-        if context.start
-        else context.n_epochs * 5 // 6
-    )
+    if context.start:
+        context.choose(epochs_before=context.start.chosen.get("epochs_before", 0))
+    else:
+        context.choose(epochs_before=context.n_epochs * 5 // 6)
     context.choose(**{f"lr_{term}": rate for term, rate in rates.items()})
     context.choose(**{f"reg_{term}": penalty for term, penalty in asked.penalties.items()})
-    context.choose(
-        **{f"reg_row_{t}": penalty for t, penalty in asked.row_penalties.items() if t in rates}
-    )
-    context.choose(
-        init_mean=float(np.mean(asked.init_means[0]) if context.n_factors else 0),
-        init_std_dev=asked.init_std_dev,
-    )
+    context.choose(lr_all=rates["pu"], reg_all=asked.penalties["pu"], reg_row=asked.reg_row)
+    means = np.unique(asked.init_means)  # a start at the mean rating may need several numbers
+    init_mean = float(means[0]) if len(means) == 1 else None
+    context.choose(init_mean=init_mean, init_std_dev=asked.init_std_dev)
     return scorer
 
 
-def _train(context: FitContext, schedule: Schedule, start: Start) -> Scorer:
-    errors = _held_out_errors(context, schedule, start) if schedule.early_stopping else []
+def _train(context: FitContext, settings: DescentSettings, start: Starter) -> Scorer:
+    errors = _held_out_errors(context, settings, start) if settings.early_stopping else []
     if errors:
         context = replace(context, n_epochs=int(np.argmin(errors)) + 1)
-    run = start(context, schedule, get_rng(context.random_state))
+    run = start(context, settings, get_rng(context.random_state))
     context.report.update(
-        loss_history=list(_epochs(context, schedule, run)), validation_history=errors
+        loss_history=list(_epochs(context, settings, run)), validation_history=errors
     )
     return run.scorer()
 
 
-def _held_out_errors(context: FitContext, schedule: Schedule, start: Start) -> list[float]:
-    """The RMSE after each epoch of a trial run, on ratings held out of it."""
+def _held_out_errors(context: FitContext, settings: DescentSettings, start: Starter) -> list[float]:
+    """The RMSE after each epoch of a first run, on ratings held out of it."""
     data, rng = context.data, get_rng(context.random_state)
-    n_held = round(schedule.validation_fraction * data.n_ratings)
-    if not 0 < n_held < data.n_ratings:
+    rest, is_held = hold_out(data, settings.validation_fraction, rng)
+    if is_held.all() or not is_held.any():
         raise ValueError(
-            f"validation_fraction={schedule.validation_fraction} of {data.n_ratings} ratings "
+            f"validation_fraction={settings.validation_fraction} of {data.n_ratings} ratings "
             "leaves none to validate or to train on. Change it, or turn early_stopping off."
         )
-    is_held = rng.permutation(data.n_ratings) < n_held
-    rows = data.table.order_by_user()
-    held = data.table.select(rows[is_held])
-    trial = replace(
-        context, data=ArrayTrainset(data.table.select(rows[~is_held]), data.rating_scale)
-    )
-    run, errors = start(trial, schedule, rng), []
-    for _ in _epochs(trial, schedule, run):
+    held = data.table.select(data.table.order_by_user()[is_held])
+    context = replace(context, data=rest)
+    run, errors = start(context, settings, rng), []
+    for _ in _epochs(context, settings, run):
         estimates = run.scorer().scores(held.users, held.items, held.times)
         errors.append(float(np.sqrt(np.mean((estimates - held.ratings) ** 2))))
         # Without biases, the error stays flat for many epochs before it falls.
-        has_started = schedule.biased or min(errors) < data.spread
-        if has_started and len(errors) - np.argmin(errors) > schedule.patience:
+        has_started = settings.biased or min(errors) < data.spread
+        if has_started and len(errors) - np.argmin(errors) > settings.patience:
             break
     return errors
 
 
-def _epochs(context: FitContext, schedule: Schedule, run: Run) -> Iterator[float]:
+def _epochs(context: FitContext, settings: DescentSettings, run: Run) -> Iterator[float]:
     """Runs epochs, and yields each one's regularised loss."""
-    data, rates, penalties = context.data, schedule.rates, schedule.penalties
+    data, rates, penalties = context.data, settings.rates, settings.penalties
     # No stable epoch errs much more than a constant would, or than the random start does.
     start = np.float64(context.n_factors) * (
-        np.square(schedule.init_means).max(initial=0) + np.square(schedule.init_std_dev)
+        np.square(settings.init_means).max(initial=0) + np.square(settings.init_std_dev)
     )
-    constant = data.spread**2 + (0 if schedule.biased else data.global_mean**2)
+    constant = data.spread**2 + (0 if settings.biased else data.global_mean**2)
     ceiling = data.n_ratings * (4 * constant + 100 * start**2)
     parts = [
         (term, rows[first:last], counts[first:last])
@@ -207,21 +223,23 @@ def _epochs(context: FitContext, schedule: Schedule, run: Run) -> Iterator[float
         for first, last in row_spans(len(rows), 8 * rows.shape[1])
     ]
     done = context.start.chosen.get("epochs_before", 0) if context.start else 0
-    weigher = context.pool if len(parts) > len(run.penalized) else ThreadPool(1)
+    on_bias = _BIAS_SHARE * settings.reg_row / data.spread
+    row_penalties = {"pu": settings.reg_row, "qi": settings.reg_row, "bu": on_bias, "bi": on_bias}
+    row_penalties["yj"] = _YJ_MULTIPLE * settings.reg_row
     for epoch in context.epochs():
         steps: Steps = defaultdict(lambda: {"rate": 0.0, "keep": 1.0})
         for term, rate in rates.items():
-            rate *= schedule.lr_decay ** (epoch + done)
+            rate *= settings.lr_decay ** (epoch + done)
             steps[term] = {"rate": rate, "keep": 1 - rate * penalties[term]}
-        for term, penalty in schedule.row_penalties.items():
-            if term in steps:
-                rows, keep = run.penalized[term][0], np.exp(-steps[term]["rate"] * penalty).item()
-                rows *= keep
-                if term in ("pu", "qi") and np.any(mean := schedule.init_means[term == "qi"]):
-                    rows += widened(np.full(context.n_factors, (1 - keep) * mean), rows)
+        for term, penalty in row_penalties.items():
+            if penalty and term in rates:
+                rows = run.penalized[term][0]
+                rows *= np.exp(-steps[term]["rate"] * penalty).item()
         errors = run.epoch(steps)
         squares = dict.fromkeys(run.penalized, 0.0)
-        totals = weigher.map(numeric(context.dtype).weighted_squares, [part[1:] for part in parts])
+        totals = context.pool.map(
+            numeric(context.dtype).weighted_squares, [part[1:] for part in parts]
+        )
         for (term, *_), total in zip(parts, totals, strict=True):
             squares[term] += total
         loss = errors + sum(penalties[term] * squares[term] for term in squares)
@@ -236,5 +254,5 @@ def _epochs(context: FitContext, schedule: Schedule, run: Run) -> Iterator[float
         ):
             raise _Diverged
         yield loss
-        if schedule.tol is not None and loss < schedule.tol:
+        if settings.tol is not None and loss < settings.tol:
             return

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.rows import Rows, sort_by_key
-from ...data.trainset import USERS
+from ...data.table import USERS
 from ...kernels import numeric, padded_zeros
 from ...kernels.threads import rating_spans
 from ...scoring.prior import ImplicitTermsScorer
@@ -16,7 +16,7 @@ from ...scoring.scorer import Scorer
 from ...scoring.timed import TimeScorer
 from ..context import FitContext
 from ..population import population
-from .descent import Run, Schedule, Steps, descend, random_factors, start_core
+from .descent import DescentSettings, Run, Steps, descend, random_factors, start_core
 from .replicas import Replicas
 from .time_terms import TimeSettings, start_time_terms
 
@@ -24,7 +24,11 @@ Kind = tuple[Rows, int]  # each user's items in one kind of feedback, and the nu
 
 
 def train_svdpp(
-    context: FitContext, schedule: Schedule, time: TimeSettings | None = None, *, in_order: bool
+    context: FitContext,
+    settings: DescentSettings,
+    time: TimeSettings | None = None,
+    *,
+    in_order: bool,
 ) -> Scorer:
     """Trains with the rated items, and each further kind of feedback, as implicit terms."""
     context.require_memory(2 if in_order else 6)
@@ -35,7 +39,7 @@ def train_svdpp(
     for k, (rows, _) in enumerate(feedback):
         if not len(rows.columns):
             raise ValueError(f"feedback[{k}] shares no user with the trainset. Check its ids.")
-    return descend(context, schedule, partial(_start, feedback, time, in_order))
+    return descend(context, settings, partial(_start, feedback, time, in_order))
 
 
 def _weighted(rows: Rows, n_columns: int, dtype: np.dtype) -> Rows:
@@ -62,20 +66,20 @@ def _start(
     time: TimeSettings | None,
     in_order: bool,
     context: FitContext,
-    schedule: Schedule,
+    settings: DescentSettings,
     rng: np.random.RandomState,
 ) -> Run:
-    arrays, core, penalized = start_core(context, schedule, rng, quick=not in_order)
+    arrays, core, penalized = start_core(context, settings, rng, quick=not in_order)
     data, kernels, f = context.data, numeric(context.dtype), context.n_factors
     rows, kinds = data.by_user.astype(context.dtype), [(data.by_user, data.n_items), *feedback]
     implicit = _side_by_side(kinds, context.dtype)
     n_terms = sum(size for _, size in kinds)
     y = random_factors(
-        context, schedule.init_means[1], schedule.init_std_dev, n_terms, rng, not in_order
+        context, settings.init_means[1], settings.init_std_dev, n_terms, rng, quick=not in_order
     )
     y[data.n_items :] = 0  # most are seen too seldom to unlearn a random start
     if context.start:
-        context.start.fill("yj", y[: data.n_items, :f], schedule.fading)
+        context.start.fill("yj", y[: data.n_items, :f], settings.fading)
     visits = np.repeat(rows.counts(), implicit.counts())
     penalized["yj"] = y, np.bincount(implicit.columns, visits, len(y)).astype(np.int64)
     time_fields, time_terms = start_time_terms(context, time, penalized) if time else ({}, None)

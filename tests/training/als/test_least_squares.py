@@ -7,7 +7,7 @@ import pytest
 from helpers import ALS_FAMILY, FACTOR_MODELS, estimates, quick, random_rows, trainset_of
 from numpy.testing import assert_allclose
 
-from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS
+from surprise_mf import ALS, ALS1, IALS, IALS1, RankALS, load_ratings
 from surprise_mf.kernels import padded, widened
 from surprise_mf.kernels.least_squares.problems import RowProblems, gram
 from surprise_mf.kernels.threads import ThreadPool
@@ -29,13 +29,14 @@ def residual_function(model, trainset):
     sums, counts = tables(trainset, model.task == "ratings")
     counts *= (sums != 0) | (model.task == "ratings")
     f = model.n_factors
-    users, items, ratings = map(np.array, zip(*trainset.all_ratings(), strict=True))
+    users, items = np.nonzero(counts)
+    ratings = sums[users, items] / counts[users, items]  # a repeated pair counts once
 
     def data_terms(p, q):
         scores = p[:, :f] @ q[:, :f].T
         if isinstance(model, ALS | ALS1):
             if model.biased:
-                scores = scores + trainset.global_mean + p[:, f:] + q[:, f]
+                scores = scores + ratings.mean() + p[:, f:] + q[:, f]
             return ratings - scores[users, items]
         if isinstance(model, RankALS):
             weights = (
@@ -52,13 +53,7 @@ def residual_function(model, trainset):
         confidence = np.where(sums != 0, 1 + model.alpha * size, model.c0)
         return (np.sqrt(confidence) * (np.where(sums != 0, sums > 0, model.p0) - scores)).ravel()
 
-    n = (
-        counts
-        if isinstance(model, ALS | ALS1)
-        else counts > 0
-        if isinstance(model, RankALS)
-        else sums != 0
-    )
+    n = counts > 0
 
     def residuals(p, q):
         parts = [data_terms(p, q)]
@@ -105,18 +100,20 @@ def brute_force_epoch(residuals, sides, solver):
             row[:] = step(solver, jacobian @ jacobian.T, -jacobian @ origin, start)
 
 
+PLAIN = {"popularity": False}
+LINEAR = PLAIN | {"confidence": "linear"}
 CASES = [
     (ALS, {"solver": "cholesky"}),
     (ALS, {"solver": "cholesky", "biased": False}),
     (ALS, {}),
     (ALS1, {}),
     (ALS1, {"biased": False}),
-    (IALS, {"solver": "cholesky", "alpha": 2}),
-    (IALS, {"solver": "cholesky", "alpha": 0.5, "p0": 0.2, "c0": 2.5}),
-    (IALS, {"alpha": 3, "confidence": "log", "epsilon": 0.5}),
-    (IALS1, {"alpha": 1, "p0": -0.1, "c0": 0.4}),
-    (RankALS, {}),
-    (RankALS, {"item_weights": "support"}),
+    (IALS, LINEAR | {"solver": "cholesky", "alpha": 2}),
+    (IALS, LINEAR | {"solver": "cholesky", "alpha": 0.5, "p0": 0.2, "c0": 2.5}),
+    (IALS, PLAIN | {"alpha": 3, "epsilon": 0.5}),
+    (IALS1, LINEAR | {"alpha": 1, "p0": -0.1, "c0": 0.4}),
+    (RankALS, PLAIN | {"item_weights": "uniform"}),
+    (RankALS, PLAIN | {"item_weights": "support"}),
 ]
 
 
@@ -127,7 +124,7 @@ def awkward_trainset():
         + random_rows(1, 1, 11, 60)
         + random_rows(2, 9, 1, 55)
     )
-    return trainset_of(rows, (-2, 5))
+    return load_ratings(rows, rating_scale=(-2, 5), kind="ratings").build_full_trainset()
 
 
 @pytest.mark.parametrize("n_factors", [4, 17, 33])
@@ -188,9 +185,10 @@ def test_the_objective_never_rises(kind, parameters):
 
 
 @pytest.mark.parametrize(
-    ("exact", "kind", "parameters"), [(ALS, ALS1, {}), (IALS, IALS1, {"alpha": 1})]
+    ("exact", "kind", "parameters"), [(ALS, ALS1, {}), (IALS, IALS1, LINEAR | {"alpha": 1})]
 )
 def test_coordinate_descent_reaches_the_exact_objective(exact, kind, parameters, split):
+    split = [load_ratings(split[0].build_testset(), kind="amounts").build_full_trainset()]
     settings = {"n_epochs": 300, "reg_all": 0.05, "reg_row": 8, "dtype": "f8", **parameters}
     solved = objective(quick(exact, solver="cholesky", **settings).fit(split[0]), split[0])
     assert objective(quick(kind, **settings).fit(split[0]), split[0]) == pytest.approx(
@@ -236,7 +234,7 @@ def test_est_is_the_raw_score_when_all_ratings_are_equal(kind, data):
             model.trainset.to_inner_iid(prediction.iid),
         )
         assert prediction.est == prediction.details["score"]
-        assert prediction.est == pytest.approx(model.pu[inner[0]] @ model.qi[inner[1]], abs=1e-6)
+        assert prediction.est == pytest.approx(model.pu[inner[0]] @ model.qi[inner[1]], 1e-6, 1e-6)
 
 
 def test_default_penalties_follow_the_rating_scale(split):

@@ -26,9 +26,7 @@ class PlainTimeSVDpp:
         rng, f = np.random.RandomState(model.random_state), model.n_factors
         self.x = {t: defaultdict(float) for t in ("bu", "bi", "bin", "drift", "day")}
         for term, keys in ("pu", users), ("qi", items), ("yj", items):
-            self.x[term] = dict(
-                zip(keys, rng.normal(0, model.init_std_dev, (len(keys), f)), strict=True)
-            )
+            self.x[term] = dict(zip(keys, rng.normal(0, 0.05, (len(keys), f)), strict=True))
         self.x["yj"] |= {("view", j): np.zeros(f) for _, j in views}
         self.x |= {t: defaultdict(lambda: np.zeros(f)) for t in ("factor_drift", "day_factors")}
         self.mean, self.model = np.mean([row[2] for row in rows]), model
@@ -38,16 +36,22 @@ class PlainTimeSVDpp:
             u: [{i for v, i, *_ in rows if v == u}, {("view", j) for v, j in views if v == u}]
             for u in users
         }
+        on_bias = 0.5 / np.std([row[2] for row in rows])
+        shrunk = {"pu": 1, "qi": 1, "yj": 6.7, "bu": on_bias, "bi": on_bias}
         for epoch in range(model.n_epochs):
+            for term, multiple in shrunk.items():
+                rate = model.chosen[f"lr_{term}"] * model.lr_decay**epoch
+                for key, old in self.x[term].items():
+                    self.x[term][key] = old * np.exp(-rate * multiple * model.reg_row)
             for u, i, r, t in sorted(rows, key=lambda row: users.index(row[0])):
                 score, gradients = self.score(u, i, t)
                 for term, key, gradient in gradients:
                     if term in TERMS and term not in model.time_terms:
                         continue
-                    rate = getattr(model, f"lr_{term}") * model.lr_decay**epoch
+                    rate = model.chosen[f"lr_{term}"] * model.lr_decay**epoch
                     old = self.x[term][key]
                     self.x[term][key] = old + rate * (
-                        (r - score) * gradient - getattr(model, f"reg_{term}") * old
+                        (r - score) * gradient - model.chosen[f"reg_{term}"] * old
                     )
 
     def score(self, u, i, time):
@@ -84,10 +88,11 @@ def test_against_a_plain_loop(terms, instruction_set):
     rows = rng.integers([0, 0, 1, 0], [8, 12, 6, 9], (120, 4))
     rows[:, 3] = rows[:, 3] * 11 * DAY + 10**9
     rows, views = rows.tolist(), rng.integers([2, 0], [10, 30], (25, 2)).tolist()
+    rows = list({tuple(row[:2]): row for row in rows}.values())
     trainset = load_ratings(pd.DataFrame(rows)).build_full_trainset()
     rates = {f"lr_{term}": 0.002 * (k + 1) for k, term in enumerate(TERMS)}
     model = quick(TimeSVDpp, n_epochs=3, time_terms=terms, dtype=np.float64, reg_drift=2, **rates)
-    model.feedback = [pd.DataFrame(views)]
+    model.feedback, model.reg_row = [pd.DataFrame(views)], 3
     model.fit(trainset)
     plain = PlainTimeSVDpp(model, rows, views)
     for u, i, _, t in rows[:30]:

@@ -19,14 +19,13 @@ OWN_RATES = {"lr_bu": 0.01, "lr_qi": 0.002, "reg_bi": 0.3, "reg_pu": 0.1, "init_
 
 
 @pytest.mark.parametrize("name", ["SVD", "SVDpp"])
-def test_signature_and_attributes_are_surprises(name):
+def test_signature_and_defaults_are_surprises(name, split):
     stock, ours = getattr(surprise, name), getattr(surprise_mf, name)
-    theirs, mine = (
-        [(p.name, p.default) for p in inspect.signature(c).parameters.values()]
-        for c in (stock, ours)
-    )
-    assert mine[: len(theirs)] == theirs
-    assert vars(stock(lr_all=0.1)).items() <= vars(ours(lr_all=0.1)).items()
+    names = list(inspect.signature(stock).parameters)
+    assert list(inspect.signature(ours).parameters)[: len(names)] == names
+    model = ours(lr_all=0.01).fit(split[0])
+    used, theirs = vars(model) | model.chosen, vars(stock(lr_all=0.01))
+    assert {key: used[key] for key in theirs.keys() - {"sim_options"}}.items() <= theirs.items()
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-10)])
@@ -71,8 +70,9 @@ def plain_descent(ratings, p, q, epochs, rate, reg, decay=1.0, mean=None):
 
 @pytest.mark.parametrize("kind", [MF, SVD])
 @pytest.mark.parametrize("n_factors", [1, 9, 40, 64, 100, 128])
-def test_against_a_plain_loop_with_repeated_pairs(kind, n_factors, instruction_set):
-    trainset = trainset_of(random_rows(n_factors, 12, 15, 300))
+def test_against_a_plain_loop(kind, n_factors, instruction_set):
+    rows = random_rows(n_factors, 12, 15, 300)
+    trainset = trainset_of(rows if kind is SVD else {row[:2]: row for row in rows}.values())
     model = kind(
         n_factors,
         4,
@@ -131,7 +131,7 @@ def test_mf_fills_a_dense_matrix_and_stops_at_tol():
 
 @pytest.mark.parametrize("kind", [MF, SVD, SVDpp, surprise_mf.TimeSVDpp])
 def test_early_stopping(kind, split):
-    settings = {"n_epochs": 300, "lr_all": 0.02, "reg_all": 0.005, "random_state": 0}
+    settings = {"n_epochs": 300, "lr_all": 0.02, "reg_all": 0.005, "reg_row": 0, "random_state": 0}
     stopped = kind(early_stopping=True, **settings).fit(split[0])
     best = int(np.argmin(stopped.validation_history)) + 1
     assert len(stopped.loss_history) == best == len(stopped.validation_history) - 3

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quick, rmse, trainset_of
+from helpers import assert_gaussian, dense_rows, quick, rmse, trainset_of
 from numpy.testing import assert_allclose
 from surprise.model_selection import GridSearchCV, cross_validate, train_test_split
-from test_bayesian import assert_gaussian, dense_rows
 
 import surprise_mf as mf
 from surprise_mf.data.features import Encoding

@@ -3,31 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import estimates, rmse, trainset_of
+from helpers import assert_gaussian, dense_rows, estimates, rmse, trainset_of
 from numpy.testing import assert_allclose
 from surprise.model_selection import train_test_split
 
 from surprise_mf import ALS, BayesianSVD, load_ratings, make_ratings
-from surprise_mf.data.rows import Rows
+from surprise_mf.kernels.least_squares.problems import biases_lifted
 from surprise_mf.kernels.normals import normals
 from surprise_mf.kernels.threads import ThreadPool
 from surprise_mf.training.bayesian import gibbs
-from surprise_mf.training.least_squares import biases_lifted
-
-
-def dense_rows(matrix):
-    users, items = np.nonzero(matrix)
-    starts = np.searchsorted(users, np.arange(len(matrix) + 1)).astype(np.int64)
-    return Rows(starts, items.astype(np.intc), matrix[users, items].astype(float))
-
-
-def assert_gaussian(draws, precision, rhs):
-    covariance = np.linalg.inv(precision)
-    deviations = np.sqrt(np.diag(covariance))
-    assert_allclose((np.mean(draws, axis=0) - covariance @ rhs) / deviations, 0, atol=0.12)
-    assert_allclose(
-        (np.cov(np.transpose(draws)) - covariance) / np.outer(deviations, deviations), 0, atol=0.12
-    )
 
 
 def test_normal_draws_have_normal_moments():

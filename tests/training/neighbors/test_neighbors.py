@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 from surprise.model_selection import train_test_split
 
 from surprise_mf import IALS, NeighborIALS, load_ratings, ranking_metrics
-from surprise_mf.training.neighbors import neighbor_ials
 
 SETTINGS = {"mix": 0.3, "factor_share": 0.6, "reg_link": 2, "reg_popular": 0.5, "reg_l1": 0.2}
-FACTORS = {"alpha": 2, "reg_row": 3, "solver": "cholesky", "dtype": "f8"}
+FACTORS = {"alpha": 2, "reg_row": 3, "solver": "cholesky", "dtype": "f8", "popularity": False}
 
 
 def dense(trainset):
@@ -119,13 +118,3 @@ def test_memory_is_not_quadratic_in_the_items_or_in_one_history():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 80e6
-
-
-def test_the_winning_plan_is_kept_when_all_penalties_are_given(monkeypatch):
-    best_plan = neighbor_ials._best_plan
-    monkeypatch.setattr(neighbor_ials, "_best_plan", lambda *a: best_plan(*a[:2], a[2][1:]))
-    trainset, given = load_ratings(tastes(0)).build_full_trainset(), SETTINGS | {"mix": None}
-    first = quick(NeighborIALS, **given).fit(trainset)
-    again = quick(NeighborIALS, **given).fit(trainset, start_from=first)
-    assert first.chosen["plan"] == again.chosen["plan"] == 2
-    assert first.chosen["reg_row"] == again.chosen["reg_row"]

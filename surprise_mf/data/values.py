@@ -1,0 +1,68 @@
+"""What the values in the data mean, what a like is, and how the list models weigh them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .rows import Rows
+
+KINDS = "ratings", "amounts", "events"
+# A rating above this share of the top of the scale is a like: 3 of 5, or 5 of 10, and upwards.
+_LIKE_SHARE = 0.45
+
+
+def guess_kind(values: NDArray) -> str:
+    """The kind that values suggest. Most ratings are good ones, while most amounts are small."""
+    if not len(values) or values.min() == values.max():
+        return "events"
+    observed = values[values != 0]
+    low, high = observed.min(), observed.max()
+    are_high = observed.mean(dtype=float) - low > _LIKE_SHARE * (high - low)
+    return "ratings" if low < high and are_high else "amounts"
+
+
+def like_threshold(kind: str, values: NDArray, rating_scale: tuple[float, float]) -> float:
+    """The value above which a user likes an item. It is 0 unless ratings tell good from bad."""
+    observed = values[values != 0] if kind == "ratings" else values[:0]
+    if not len(observed) or observed.min() == observed.max():
+        return 0.0
+    if min(observed.min(), rating_scale[0]) < 0:  # the sign already tells
+        return 0.0
+    return _LIKE_SHARE * float(max(observed.max(), rating_scale[1]))
+
+
+def implicit_weights(
+    rows: Rows, n_columns: int, like_above: float, epsilon: float = 0, repeats: str = "sum"
+) -> Rows:
+    """One weight for each observed pair: above 0 for a like, and below 0 for a dislike.
+
+    A value of 0 is unobserved. Any other counts by its distance from `like_above`, and the repeats
+    of a pair give their "sum" or their "mean". An `epsilon` above 0 then turns a size x into
+    log(1 + x / epsilon).
+    """
+    rows = rows.without_zeros()
+    if like_above:
+        rows = rows._replace(values=rows.values - rows.values.dtype.type(like_above))
+    rows = rows.distinct(n_columns, repeats).without_zeros()
+    if not epsilon:
+        return rows
+    sizes = np.log1p(np.abs(rows.values) / rows.values.dtype.type(epsilon))
+    return rows._replace(values=np.copysign(sizes, rows.values))
+
+
+def likes_in(rows: Rows, n_columns: int, like_above: float) -> Rows:
+    """The distinct pairs that are likes."""
+    weights = implicit_weights(rows, n_columns, like_above)
+    is_like = weights.values > 0
+    return weights if is_like.all() else weights.where(is_like)
+
+
+def chance_level(rows: Rows) -> float:
+    """The largest singular value that as many ones, scattered at random, have beyond their mean.
+
+    A ridge penalty on both sides drops directions weaker than itself, so a multiple of this suits
+    data of any size and density.
+    """
+    n_pairs = len(rows.columns)
+    n_users = np.count_nonzero(rows.counts())
+    n_items = np.count_nonzero(rows.support(rows.columns.max() + 1))
+    return float((n_pairs / n_users) ** 0.5 + (n_pairs / n_items) ** 0.5)
