@@ -59,3 +59,10 @@ def padded(matrix: NDArray, dtype: DTypeLike) -> NDArray:
     result = padded_zeros(matrix.shape[0], matrix.shape[1], dtype)
     result[:, : matrix.shape[1]] = matrix
     return result
+
+
+def fill_random(out: NDArray, deviation: float, rng: np.random.RandomState) -> None:
+    """A random starting point. Uniform draws take a fraction of the time of normal ones."""
+    draws = np.random.default_rng(rng.randint(2**31)).random(out.shape, np.float32)
+    draws -= 0.5
+    np.multiply(draws, deviation * 12**0.5, out=out)

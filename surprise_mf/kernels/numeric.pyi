@@ -166,6 +166,5 @@ class Numeric(Protocol):
         ratios: NDArray,
         residuals: NDArray,
         noise: Any,
-        evidence: NDArray | None,
         freedoms: NDArray | None,
     ) -> None: ...

@@ -29,7 +29,7 @@ class NeighborIALS(ImplicitALS):
             likes, for each length of history.
         n_neighbors: The most links into one item. Default: 100.
         factor_share: The share of the factor scores that the links need not explain. Default: None,
-            which is 0.6 at a mean confidence of 2, and less at a higher one.
+            which is 0.7 at a mean confidence of 2, and less at a higher one.
         reg_link: The penalty on each weight's square. Default: 50.
         reg_popular: A further such penalty for each user of the link's source. Default: 1.
         reg_l1: The penalty on each weight itself, which drops weak links. Default: 0.3.

@@ -12,7 +12,7 @@ from ..checks import require_memory
 from ..data.side_features import SideFeatures
 from ..data.table import Table
 from ..data.trainset import ArrayTrainset
-from ..kernels import padded_zeros
+from ..kernels import fill_random, padded_zeros
 from ..kernels.threads import ThreadPool
 from ..scoring.scorer import BIASES, VECTORS
 from .start import Start
@@ -73,17 +73,15 @@ class FitContext:
         and so stay zero.
         """
         self.require_memory(1.5, matrices=20)
-        f, rng = self.n_factors, np.random.default_rng(get_rng(self.random_state).randint(2**31))
+        f, rng = self.n_factors, get_rng(self.random_state)
         sides = [padded_zeros(len(ids), f + biased, self.dtype) for ids in self.data.ids]
         for rows, factors, bias in zip(sides, VECTORS, BIASES, strict=True):
             if self.start:
                 self.start.fill(factors, rows[:, :f])
                 if biased:
                     self.start.fill(bias, rows[:, f])
-            else:  # uniform draws take a fraction of the time of normal ones
-                draws = rng.random((len(rows), f), np.float32)
-                draws -= 0.5
-                np.multiply(draws, deviation * 12**0.5, out=rows[:, :f])
+            else:
+                fill_random(rows[:, :f], deviation, rng)
             rows[:, f if n_learned is None else n_learned : f] = 0
         return sides
 

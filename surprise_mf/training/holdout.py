@@ -26,13 +26,14 @@ from .context import FitContext
 
 BLEND_LENGTHS = np.array([1.0, 3.0, 10.0, 100.0])  # of histories. Others get weights in between.
 _USUAL_MIX = 0.3  # the weight of the factors beside the links, where nothing can be held out
-_N_USERS, _SHARE = 1500, 0.2  # how many users have events held out, and what share of them
+_FEWEST_USERS, _MOST_USERS = 1500, 6000  # between these, a fifth of the users take part
+_SHARE = 0.2  # of those users' pairs that is held out
 _VISIT_LENGTHS = 1, 3  # each of those users also stands for visitors with so many items
 _N_CANDIDATES = 20  # that each part puts forward in a case
-_SOFTNESS = 0.05  # the gap between two scores, as a share of their range, that counts as clear
-_HALF_GAIN = 5  # a target with so many candidates above it is worth half of one at the top
+_SOFTNESS = 0.04  # the gap between two scores, as a share of their range, that counts as clear
+_HALF_GAIN = 10  # a target with so many candidates above it is worth half of one at the top
 _LEAST_WEIGHT = 0.01  # of a part, which then still breaks ties
-_SMOOTHING = 0.1  # ties the weights to those of the next length, which matters without cases
+_SMOOTHING = 1.0  # ties the weights to those of the next length, which matters without cases
 
 # Trains on some data for some epochs. A second call continues from the first.
 Trainer = Callable[[ArrayTrainset, Iterable[int]], ImplicitScorer]
@@ -206,7 +207,8 @@ def _fitted_blend(
 ) -> NDArray | None:
     """Trains without some events, and weighs the free parts on them. None if no case has a hit."""
     data, rng = _one_row_per_pair(context.data), get_rng(context.random_state)
-    users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:_N_USERS])
+    n_users = min(max(data.n_users // 5, _FEWEST_USERS), _MOST_USERS)
+    users = np.sort(rng.permutation(np.flatnonzero(data.user_counts > 1))[:n_users])
     holdout = hold_out(data, _SHARE, rng, users)
     all_cases = _cases(data, holdout, users, rng)
     scorer = train(holdout.rest if all_cases else context.data, epochs)

@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ...kernels.least_squares.problems import biases_lifted
 from ...scoring.ridge import RidgeScorer
 from ...scoring.scorer import Scorer
 from ..context import FitContext
-from ..features.terms import FeatureMap, evidence_in, map_fields
+from ..features.terms import FeatureMap, map_fields
 
 _REG_ALL, _REG_ROW = 0.035, 8  # the default penalties, in standard deviations of the ratings
 
@@ -51,8 +50,7 @@ def train_als(context: FitContext, settings: ALSSettings, solver: str, biased: b
                 offsets = None if biases is None else biases + scorer.mean
                 problems = scorer.problems(rows[side], fixed, offsets)
                 if own:
-                    evidence = partial(evidence_in, problems, pulls, rows[1 - side], f)
-                    own.update(epoch, sides[side], evidence)
+                    own.update(epoch, sides[side])
                     problems = scorer.pulled(problems, side, own.means)
                 problems.solve(sides[side], solver, context.pool)
     scorer = scorer.changed(**map_fields(maps, pulls))

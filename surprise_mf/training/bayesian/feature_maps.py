@@ -7,7 +7,9 @@ from ...kernels import padded, widened
 from ...kernels.least_squares.problems import RowProblems, biases_lifted
 from ...scoring.bayesian import BayesianScorer
 from ..context import FitContext
-from ..features.terms import FeatureMap, evidence_in, map_fields
+from ..features.terms import FeatureMap, map_fields
+
+_ROUNDS = 8  # of solving the rows and refitting the map
 
 
 def with_maps(scorer: BayesianScorer, context: FitContext, by_user: Rows) -> BayesianScorer:
@@ -29,10 +31,9 @@ def with_maps(scorer: BayesianScorer, context: FitContext, by_user: Rows) -> Bay
             with biases_lifted(sides[1 - side], f) as biases:
                 offsets = biases + scorer.mean
                 problems = RowProblems(rows[side], sides[1 - side], f + 1, ridges, offsets=offsets)
-                evidence = evidence_in(problems, pulls[side], rows[1 - side], f)
-                for _ in range(8):
+                for _ in range(_ROUNDS):
                     scorer.pulled(problems, side, own.means).solve(solved, "cg", context.pool)
-                    own.learn(solved, evidence)
+                    own.learn(solved)
             # A new row is asked about as often as it will be rated, and much rated rows differ.
             shares = (rows[side].counts() / len(by_user.columns)).astype(context.dtype)
             own.terms.y[0] += np.einsum("i,if->f", shares, sides[side] - own.means)

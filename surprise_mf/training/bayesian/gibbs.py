@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from ...data.rows import Rows
 from ...data.side_features import SideFeatures
 from ...data.table import ITEMS, USERS
-from ...kernels import numeric, padded_zeros, widened
+from ...kernels import fill_random, numeric, padded_zeros, widened
 from ...kernels.least_squares.problems import RowProblems, biases_lifted
-from ...kernels.normals import fill_normal, new_seed, noise
+from ...kernels.normals import noise
 from ...kernels.threads import ThreadPool, rating_spans
 from ..features.terms import Terms, feature_terms
 from .ordinal import Ordinal
@@ -115,9 +115,9 @@ class Sampler:
             shape = n_rows, dim = rows.n_rows, n_factors + 1
             rated = _implicit_terms(self.ratings[1 - side], n_rows, dim) if implicit else None
             own = feature_terms(described, rows.counts() > 0, dim, dtype) if described else None
-            self.sides.append(Side(shape, rated, own, dtype, new_seed(rng)))
-            fill_normal(self.sides[side].rows[:, :n_factors], 0.1, rng, pool)
-        self.rng = np.random.default_rng(new_seed(rng))
+            self.sides.append(Side(shape, rated, own, dtype, rng.randint(2**31)))
+            fill_random(self.sides[side].rows[:, :n_factors], 0.1, rng)
+        self.rng = np.random.default_rng(rng.randint(2**31))
         self.ordinal = None if classes is None else Ordinal(self.ratings, *classes, slots)
         self.noise_precisions, self.noise_rate = np.full(by_user.n_rows, 2.0), _NOISE_SHAPE / 2
         self.day_precision = 50.0

@@ -94,10 +94,8 @@ def train_bayesian(
     context: FitContext, *, implicit: bool, day_bias: bool, ordinal: bool | None
 ) -> BayesianScorer:
     """Draws `context.n_epochs` sweeps, of which the first eighth are burn-in."""
-    repeated, context = (
-        context.data,
-        context.without_repeats(),
-    )  # copies of one opinion are no new evidence
+    # Copies of one opinion are no new evidence.
+    repeated, context = context.data, context.without_repeats()
     data, rows, levels = context.data, context.data.by_user, _levels(repeated, ordinal)
     context.require_memory(16)
     context.choose(ordinal=levels is not None)

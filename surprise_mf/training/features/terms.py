@@ -1,6 +1,6 @@
 """Pulls one side's rows towards a linear map of their terms: features, or implicit feedback."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from ...data.rows import Rows
 from ...data.side_features import SideFeatures
 from ...kernels import numeric, padded_zeros, widened
-from ...kernels.least_squares.problems import RowProblems
 from ...kernels.normals import noise
 from ...kernels.threads import rating_spans
 from ..context import FitContext
-from ..population import sample_by_size
 
 
 class Terms:
@@ -45,14 +43,14 @@ class Terms:
         ratios, y = self._padded(y_precisions / precisions), self.y
         draws = noise(widened(precisions**-0.5, y), rng)
         for span in self._spans:
-            numeric(y.dtype).step_terms(self, *span, ratios, gaps, draws, None, None)
+            numeric(y.dtype).step_terms(self, *span, ratios, gaps, draws, None)
 
-    def improve(self, gaps: NDArray, ratios: NDArray, evidence: NDArray | None) -> NDArray:
+    def improve(self, gaps: NDArray, ratios: NDArray) -> NDArray:
         """One pass of coordinate descent. Returns the degrees of freedom by group and column."""
         ratios = self._padded(ratios)
         freedoms = np.zeros_like(ratios)
         for span in self._spans:
-            numeric(gaps.dtype).step_terms(self, *span, ratios, gaps, None, evidence, freedoms)
+            numeric(gaps.dtype).step_terms(self, *span, ratios, gaps, None, freedoms)
         return freedoms[:, : self.dim]
 
 
@@ -95,33 +93,24 @@ class FeatureMap:
             for features, own in zip(context.features, counts, strict=True)
         ]
 
-    def update(self, epoch: int, rows: NDArray, evidence: Callable | None = None) -> None:
+    def update(self, epoch: int, rows: NDArray) -> None:
         """Refits the map before its side's rows are solved."""
         if epoch:
-            self.learn(rows, evidence and evidence())
+            self.learn(rows)
         elif self._is_continued:  # the rows were solved for an earlier map, which this recovers
             self.learn(rows, passes=6)
 
-    def learn(self, rows: NDArray, evidence: NDArray | None = None, passes: int = 2) -> None:
-        """Moves the map towards these rows, which were solved with `means` as their prior means.
-
-        `evidence` is the share of each number that its ratings decided. Its gap is scaled up by
-        that, and its weight down. The rest of it follows the new mean.
-        """
+    def learn(self, rows: NDArray, passes: int = 2) -> None:
+        """Moves the map towards these rows, which were solved with `means` as their prior means."""
         gaps = rows - self.means
         gaps[~self.is_rated] = 0
-        if evidence is not None:
-            gaps /= np.maximum(evidence, 1e-6)
-            rows -= (1 - evidence) * self.means
         for _ in range(passes):
-            self._set_ratios(gaps, evidence, self.terms.improve(gaps, self._ratios, evidence))
+            self._set_ratios(gaps, self.terms.improve(gaps, self._ratios))
         self._summer.sum_into(0, len(rows), self.means)
-        if evidence is not None:
-            rows += (1 - evidence) * self.means
 
-    def _set_ratios(self, gaps: NDArray, evidence: NDArray | None, freedoms: NDArray) -> None:
+    def _set_ratios(self, gaps: NDArray, freedoms: NDArray) -> None:
         dim, count = self.terms.dim, np.count_nonzero(self.is_rated)
-        squares = np.einsum("ij,ij->j", gaps, gaps if evidence is None else gaps * evidence)[:dim]
+        squares = np.einsum("ij,ij->j", gaps, gaps)[:dim]
         spread = squares / np.maximum(count - freedoms.sum(axis=0), count / 10)
         signal, freedoms = self.terms.squares() / (spread + 1e-30), freedoms * (spread > 0)
         for part, floors in (slice(self.f), self._floors), (slice(self.f, dim), 0.2):
@@ -139,19 +128,6 @@ class FeatureMap:
     def weights(self) -> NDArray:
         """A row of factors and any bias for each feature."""
         return self.terms.y[:, : self.terms.dim].copy()
-
-
-def evidence_in(problems: RowProblems, pulls: NDArray, others: Rows, f: int) -> NDArray:
-    """For `FeatureMap.learn`, given the ratings as the other side has them.
-
-    Every factor counts as being as well known as the best known direction. Less would overshoot.
-    """
-    fixed = problems.fixed[sample_by_size(others.counts(), 256)]
-    moments = np.einsum("ki,kj->ij", fixed[:, :f], fixed[:, :f]) / len(fixed)
-    per_rating = problems.ridges[1] + 1
-    per_rating[:f] += np.sqrt(np.sqrt(np.square(np.einsum("ij,jk", moments, moments)).sum())) - 1
-    known = np.outer(np.diff(problems.rows[0]).astype(fixed.dtype), per_rating)
-    return known / (known + widened(pulls, known) + 1e-12)
 
 
 def map_fields(maps: list, pulls: NDArray) -> dict[str, NDArray]:

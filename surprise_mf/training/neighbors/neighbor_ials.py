@@ -15,7 +15,7 @@ from ..context import FitContext
 from ..holdout import Trainer, train_blended
 from .feature_links import rare_feature_fields
 
-_FACTOR_SHARE = 0.6  # at a mean confidence of 2
+_FACTOR_SHARE = 0.7  # at a mean confidence of 2
 
 
 def default_factor_share(mean_confidence: float) -> float:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from surprise.utils import get_rng
 
 from ...data.trainset import ArrayTrainset
-from ...kernels import numeric, padded_zeros
-from ...kernels.normals import fill_normal, standard_normals
+from ...kernels import fill_random, numeric, padded_zeros
+from ...kernels.normals import standard_normals
 from ...kernels.threads import row_spans
 from ...scoring.scorer import Scorer
 from ..context import FitContext
@@ -106,7 +106,7 @@ def random_factors(
     rows = padded_zeros(n_rows, context.n_factors, context.dtype)
     factors = rows[:, : context.n_factors]
     if quick or context.start:
-        fill_normal(factors, deviation, rng, context.pool)
+        fill_random(factors, deviation, rng)
     else:
         for start, stop in row_spans(n_rows, 1000 * context.n_factors):
             part = factors[start:stop]

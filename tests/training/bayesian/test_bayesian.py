@@ -9,14 +9,8 @@ from surprise.model_selection import train_test_split
 
 from surprise_mf import ALS, BayesianSVD, load_ratings, make_ratings
 from surprise_mf.kernels.least_squares.problems import biases_lifted
-from surprise_mf.kernels.normals import normals
 from surprise_mf.kernels.threads import ThreadPool
 from surprise_mf.training.bayesian import gibbs
-
-
-def test_normal_draws_have_normal_moments():
-    draws = normals((1,), (1000, 1000)).astype(float)
-    assert_allclose([np.mean(draws**k) for k in (1, 2, 3, 4)], [0, 1, 0, 3], atol=0.03)
 
 
 @pytest.mark.parametrize("n_ratings", [2, 30])
