@@ -108,7 +108,7 @@ class ArrayTrainset(Trainset):
     @cached_property
     def kind(self) -> str:
         """What the values are: "ratings", "amounts" or "events"."""
-        return self._kind or guess_kind(self.table.ratings)
+        return self._kind or guess_kind(self.table.ratings, self.rating_scale)
 
     @cached_property
     def like_above(self) -> float:

@@ -8,26 +8,39 @@ from .rows import Rows
 KINDS = "ratings", "amounts", "events"
 # A rating above this share of the top of the scale is a like: 3 of 5, or 5 of 10, and upwards.
 _LIKE_SHARE = 0.45
+_FEWEST_LIKES = 1 / 3  # the share of likes that even harsh raters give
 
 
-def guess_kind(values: NDArray) -> str:
-    """The kind that values suggest. Most ratings are good ones, while most amounts are small."""
+def guess_kind(
+    values: NDArray, rating_scale: tuple[float, float], is_called_rating: bool = False
+) -> str:
+    """The kind that values suggest. Many ratings are good ones, while most amounts are small.
+
+    Counts too are often in a column called "rating", so that name only lowers the bar.
+    """
     if not len(values) or values.min() == values.max():
         return "events"
     observed = values[values != 0]
     low, high = observed.min(), observed.max()
     are_high = observed.mean(dtype=float) - low > _LIKE_SHARE * (high - low)
-    return "ratings" if low < high and are_high else "amounts"
+    like_share = np.mean(observed > _line(observed, rating_scale))
+    are_ratings = low < high and like_share >= _FEWEST_LIKES and (are_high or is_called_rating)
+    return "ratings" if are_ratings else "amounts"
+
+
+def _line(observed: NDArray, rating_scale: tuple[float, float]) -> float:
+    if min(observed.min(), rating_scale[0]) < 0:  # the sign already tells good from bad
+        return 0.0
+    return _LIKE_SHARE * float(max(observed.max(), rating_scale[1]))
 
 
 def like_threshold(kind: str, values: NDArray, rating_scale: tuple[float, float]) -> float:
     """The value above which a user likes an item. It is 0 unless ratings tell good from bad."""
-    observed = values[values != 0] if kind == "ratings" else values[:0]
-    if not len(observed) or observed.min() == observed.max():
+    if kind != "ratings" or not len(observed := values[values != 0]):
         return 0.0
-    if min(observed.min(), rating_scale[0]) < 0:  # the sign already tells
-        return 0.0
-    return _LIKE_SHARE * float(max(observed.max(), rating_scale[1]))
+    line = _line(observed, rating_scale)
+    # Ratings may have been edited since they were loaded, and then lie all below the line.
+    return line if observed.max() > max(line, observed.min()) else 0.0
 
 
 def implicit_weights(

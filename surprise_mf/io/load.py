@@ -13,7 +13,7 @@ from ..data.dataset import ArrayDataset, KeepsTimes, PredefinedDataset
 from ..data.table import Table
 from ..data.values import KINDS, guess_kind
 from .options import Options
-from .roles import names_an_amount
+from .roles import names_a_rating, names_an_amount
 
 Column = str | int | bool | None
 
@@ -130,14 +130,15 @@ def load_ratings(
             return loaded
         return loaded._replace(table=loaded.table.merged(duplicates))
 
-    def kind_and_columns(loaded: Loaded) -> tuple[str, str]:
-        suggested = guess_kind(loaded.table.ratings)
-        if suggested != "events" and (names_an_amount(loaded.value_name) or duplicates == "sum"):
+    def meaning(loaded: Loaded, scale: tuple[float, float]) -> tuple[tuple[float, float], str, str]:
+        """The scale, the kind, and the columns in words."""
+        name = "" if is_stock else loaded.value_name  # a stock dataset's columns have no names
+        suggested = guess_kind(loaded.table.ratings, scale, names_a_rating(name))
+        if suggested != "events" and (names_an_amount(name) or values or duplicates == "sum"):
             suggested = "amounts"
         elif suggested != "events" and isinstance(source, KeepsTimes):
             suggested = source.kind or suggested
-        chosen = kind or suggested
-        return chosen, f"{loaded.columns}; kind = {chosen}"
+        return scale, kind or suggested, f"{loaded.columns}; kind = {kind or suggested}"
 
     def scale_of(*tables: Table) -> tuple[float, float]:
         if rating_scale is not None:
@@ -153,8 +154,6 @@ def load_ratings(
         found = {p: read(_as_frame(source.read_ratings(p)) if is_stock else p) for p in paths}
         tables = {path: loaded.table for path, loaded in found.items()}
         first = found[folds[0][0]]
-        return PredefinedDataset(
-            folds, tables, scale_of(*tables.values()), *kind_and_columns(first)
-        )
+        return PredefinedDataset(folds, tables, *meaning(first, scale_of(*tables.values())))
     loaded = read(_as_frame(source.raw_ratings) if is_stock else source)
-    return ArrayDataset(loaded.table, scale_of(loaded.table), *kind_and_columns(loaded))
+    return ArrayDataset(loaded.table, *meaning(loaded, scale_of(loaded.table)))

@@ -68,6 +68,11 @@ def is_row_label(name: Any) -> bool:
     )
 
 
+def names_a_rating(name: Any) -> bool:
+    """Whether this heading says outright that a column holds ratings."""
+    return any(re.fullmatch(pattern, _plain(name)) for pattern in _NAMES["rating"][:2])
+
+
 def names_an_amount(name: Any) -> bool:
     """Whether a column with this heading holds amounts, however its values are spread."""
     further = "amount|units|price|spend|spent|revenue|duration|minutes|seconds|playtime"

@@ -43,7 +43,8 @@ class ImplicitALS(FeaturedModel):
         reg_row: The fixed penalty on a row's factors. Default: None, which grows with the mean
             confidence and with the number of pairs in a row.
         popularity: Whether the last factor holds each item's popularity instead of being learned.
-            Its weight is fitted on held-out likes, for each length of history. Default: True.
+            Its weight is fitted on held-out likes, for each length of history. A model
+            with one factor leaves popularity out. Default: True.
         n_threads: The number of threads, which does not change the result. Default: every core.
     """
     task = "lists"
@@ -105,7 +106,7 @@ class ImplicitALS(FeaturedModel):
             c0=float(self.c0),
             reg_all=float(self.reg_all),
             reg_row=given_or(self.reg_row, default_reg_row(weights, alpha)),
-            popularity=bool(self.popularity),
+            popularity=bool(self.popularity) and context.n_factors > 1,
         )
         context.choose(alpha=alpha, epsilon=epsilon, reg_row=settings.reg_row)
         context.choose(confidence=self.confidence)

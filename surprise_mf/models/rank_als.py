@@ -44,7 +44,8 @@ class RankALS(Model):
         reg_row: The fixed penalty on a row's factors. Default: None, which grows with the number
             of pairs in a row.
         popularity: Whether the last factor holds each item's popularity instead of being learned.
-            Its weight is fitted on held-out likes, for each length of history. Default: True.
+            Its weight is fitted on held-out likes, for each length of history. A model
+            with one factor leaves popularity out. Default: True.
         n_threads: The number of threads, which does not change the result. Default: every core.
         {shared}
 
@@ -84,7 +85,10 @@ class RankALS(Model):
     def _train(self, context: FitContext) -> Scorer:
         reg_row = given_or(self.reg_row, default_pairwise_reg_row(context.data, self.item_weights))
         settings = RankALSSettings(
-            self.item_weights, float(self.reg_all), reg_row, bool(self.popularity)
+            self.item_weights,
+            float(self.reg_all),
+            reg_row,
+            bool(self.popularity) and context.n_factors > 1,
         )
         context.choose(**asdict(settings))
         return train_rank_als(context, settings)

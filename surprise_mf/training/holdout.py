@@ -29,6 +29,7 @@ _USUAL_MIX = 0.3  # the weight of the factors beside the links, where nothing ca
 _FEWEST_USERS, _MOST_USERS = 1500, 6000  # between these, a fifth of the users take part
 _SHARE = 0.2  # of those users' pairs that is held out
 _VISIT_LENGTHS = 1, 3  # each of those users also stands for visitors with so many items
+_EPOCHS_AFRESH = 5  # for the blend of a continued model that has none to keep
 _N_CANDIDATES = 20  # that each part puts forward in a case
 _SOFTNESS = 0.04  # the gap between two scores, as a share of their range, that counts as clear
 _HALF_GAIN = 10  # a target with so many candidates above it is worth half of one at the top
@@ -223,13 +224,13 @@ def _fitted_blend(
     return fit_weights(combined, *others) @ free if all_finite(combined) else None
 
 
-def _earlier_blend(context: FitContext, mix: float | None, popularity: bool) -> NDArray | None:
-    """The blend of the model that is continued, if it was fitted under the same parameters."""
-    if not context.start or "blend" not in (chosen := context.start.chosen):
+def _earlier_blend(context: FitContext, unknown: list[str], mix: float | None) -> NDArray | None:
+    """The blend of the model that is continued, if it fitted the same weights for the same mix."""
+    shown = context.start.chosen.get("blend") if context.start else None
+    if not (context.start and shown and shown.get("fitted") == unknown):
         return None
-    keeps_mix = mix is None or np.allclose(chosen["blend"]["mix"], mix, rtol=1e-9, atol=1e-8)
-    is_same = keeps_mix and chosen["popularity"] == popularity
-    return vars(context.start.scorer)["blend"] if is_same else None
+    keeps_mix = mix is None or np.allclose(shown["mix"], mix, rtol=1e-9, atol=1e-8)
+    return vars(context.start.scorer)["blend"] if keeps_mix else None
 
 
 def train_blended(
@@ -242,15 +243,18 @@ def train_blended(
 ) -> ImplicitScorer:
     """Trains a list model: first without a holdout, to fit the blend, and then on everything."""
     train, epochs = make_trainer(context), iter(context.epochs())
-    free, blend = _free_parts(has_links, mix, popularity), _earlier_blend(context, mix, popularity)
-    if blend is None and len(free) > 1:
+    unknown = ["mix"] * (has_links and mix is None) + ["popularity"] * popularity
+    free, blend = _free_parts(has_links, mix, popularity), _earlier_blend(context, unknown, mix)
+    if blend is None and unknown:
         if context.start or context.n_epochs < 2:
             # A continued model has seen the held-out events, and one epoch cannot be shared.
             afresh = make_trainer(replace(context, start=None))
-            blend = _fitted_blend(context, afresh, range(min(5 * context.n_epochs, 6)), free)
+            n_epochs = _EPOCHS_AFRESH if context.start else context.n_epochs
+            blend = _fitted_blend(context, afresh, range(n_epochs), free)
         else:
             first_epochs = islice(epochs, context.n_epochs // 2)
             blend = _fitted_blend(context, train, first_epochs, free)
+    fitted = [] if blend is None else unknown
     if blend is None:
         blend = np.tile([1.0, _USUAL_MIX if mix is None else mix, 0.0], (len(BLEND_LENGTHS), 1))
     if not has_links:  # the factors keep their scale
@@ -259,6 +263,8 @@ def train_blended(
 
     of_factors, of_popularity = scorer.blend_weights(BLEND_LENGTHS)
     shown = {"length": BLEND_LENGTHS.astype(int), "mix": of_factors, "popularity": of_popularity}
-    context.choose(blend={name: column.tolist() for name, column in shown.items()})
+    context.choose(
+        blend={name: column.tolist() for name, column in shown.items()} | {"fitted": fitted}
+    )
     context.choose(popularity=popularity, like_above=scorer.like_above)
     return scorer.calibrated(context.data)

@@ -25,6 +25,12 @@ def frame(values, name="rating"):
         ([4, 4.5, 5, 5], "stars", {}, "ratings", 2.25),
         ([2, 7, 8], "rating", {"rating_scale": (1, 10)}, "ratings", 4.5),
         ([0, 0, 0, 0, 2, 8, 10], "rating", {}, "ratings", 4.5),
+        ([4, 4, 4, 4, 5], "stars", {}, "ratings", 2.25),
+        ([1, 1, 2, 2, 3, 4, 5], "rating", {}, "ratings", 2.25),
+        ([1, 1, 1, 1, 1, 3, 5], "rating", {}, "amounts", 0),
+        ([1, 2, 2], "rating", {"rating_scale": (1, 5)}, "amounts", 0),
+        ([1, 2, 2], "rating", {"rating_scale": (1, 5), "kind": "ratings"}, "ratings", 0),
+        (["view", "buy", "buy"], "rating", {"values": {"view": 1, "buy": 5}}, "amounts", 0),
         ([-9, 2, 4, 10], "rating", {}, "ratings", 0),
         ([1, 1, 1, 2, 900], "rating", {}, "amounts", 0),
         ([1, 2, 3, 3], "quantity", {}, "amounts", 0),
@@ -86,3 +92,9 @@ def test_the_lowest_value_in_the_data_can_be_a_like(kind, name, values):
     model = kind(random_state=0).fit(load_ratings(table).build_full_trainset())
     best = model.recommend_from([(i, values[0]) for i in range(0, 120, 12)])
     assert sum(i % 12 == 0 for i, _ in best) >= 7
+
+
+@each_list_model
+def test_small_values_under_surprises_default_scale_are_likes(kind):
+    rows = [(*pair, 1 + k % 2) for k, pair in enumerate(tastes(0))]
+    assert quick(kind).fit(trainset_of(rows, (1, 5))).recommend("nobody", 1)[0][1] > 100

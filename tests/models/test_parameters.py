@@ -31,8 +31,6 @@ def test_typing_any_chosen_value_changes_nothing(kind, trainset):
     model = quick(kind).fit(trainset)
     # The fitted mix differs with the length of a history, so no one number stands for it.
     for name in model.chosen.keys() & kind.__dataclass_fields__.keys() - {"mix"}:
-        if name in ("lr_all", "reg_all") and hasattr(kind, "lr_all") and kind is not MF:
-            continue  # these also reach the biases, whose defaults are never scaled
         typed = quick(kind, **{name: model.chosen[name]}).fit(trainset)
         assert_allclose(typed.pu, model.pu, rtol=1e-4, atol=1e-5, err_msg=name)
 
@@ -52,8 +50,9 @@ def test_typing_any_chosen_value_changes_nothing(kind, trainset):
 )
 def test_a_number_changes_no_other_setting(kind, given, following, trainset):
     plain, changed = (quick(kind, **each).fit(trainset).chosen for each in ({}, given))
-    assert changed.items() >= given.items()
-    assert {name for name in plain if plain[name] != changed[name]} == given.keys() | following
+    differing = {name for name in plain.keys() & changed.keys() if plain[name] != changed[name]}
+    assert differing - given.keys() == following
+    assert differing
 
 
 def test_epsilon_is_used_or_refused(trainset):

@@ -82,3 +82,17 @@ def test_without_popularity_nothing_is_held_out(trainset, monkeypatch):
     monkeypatch.delattr(holdout, "hold_out")
     for model in quick(IALS, popularity=False), quick(NeighborIALS, popularity=False, mix=0.5):
         assert model.fit(trainset).chosen["blend"]["popularity"] == [0] * 4
+
+
+def test_a_refit_fits_the_weights_that_the_old_model_did_not(trainset):
+    given = quick(NeighborIALS, mix=0).fit(trainset)
+    assert quick(NeighborIALS).fit(trainset, start_from=given).chosen["mix"] > 0.01
+    tiny = quick(IALS).fit(load_ratings([(0, 0), (1, 1), (2, 1)]).build_full_trainset())
+    assert tiny.chosen["blend"]["fitted"] == []
+    assert quick(IALS).fit(trainset, start_from=tiny).chosen["blend"]["fitted"] == ["popularity"]
+
+
+@pytest.mark.parametrize("kind", BLENDED)
+def test_a_single_factor_is_learned(kind, trainset):
+    model = quick(kind, n_factors=1).fit(trainset)
+    assert not model.chosen["popularity"] and model.pu.std() > 1e-3

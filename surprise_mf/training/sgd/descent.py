@@ -168,7 +168,11 @@ def descend(context: FitContext, asked: DescentSettings, start: Starter) -> Scor
         context.choose(epochs_before=context.n_epochs * 5 // 6)
     context.choose(**{f"lr_{term}": rate for term, rate in rates.items()})
     context.choose(**{f"reg_{term}": penalty for term, penalty in asked.penalties.items()})
-    context.choose(lr_all=rates["pu"], reg_all=asked.penalties["pu"], reg_row=asked.reg_row)
+    for name, values in ("lr_all", rates), ("reg_all", asked.penalties):
+        shared = {values[term] for term in ("bu", "bi", "pu", "qi", "yj") if term in values}
+        if len(shared) == 1:  # otherwise no one number would repeat this fit
+            context.choose(**{name: shared.pop()})
+    context.choose(reg_row=asked.reg_row)
     means = np.unique(asked.init_means)  # a start at the mean rating may need several numbers
     init_mean = float(means[0]) if len(means) == 1 else None
     context.choose(init_mean=init_mean, init_std_dev=asked.init_std_dev)

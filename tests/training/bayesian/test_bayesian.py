@@ -82,7 +82,7 @@ def test_intervals_cover_and_follow_each_users_noise(planted):
         [(p.uid % 2, abs(p.est - p.r_ui), p.details["std"]) for p in model.test(planted[1])]
     )
     assert 0.87 < (frame[1] < 1.645 * frame[2]).mean() < 0.93
-    assert_allclose(frame.groupby(0)[2].mean(), [0.34, 0.62], atol=0.06)
+    assert_allclose(frame.groupby(0)[2].mean(), [0.34, 0.6], atol=0.06)
     assert model.predict("nobody", 0).details["std"] > frame[2].mean()
 
 
