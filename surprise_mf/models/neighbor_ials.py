@@ -27,7 +27,7 @@ class NeighborIALS(ImplicitALS):
     Args:
         mix: How much the factors count beside the links. Default: None, which is fitted on held-out
             likes, for each length of history.
-        n_neighbors: The most links into one item. Default: 100.
+        n_neighbors: The most links into one item. Default: 80.
         factor_share: The share of the factor scores that the links need not explain. Default: None,
             which is 0.7 at a mean confidence of 2, and less at a higher one.
         reg_link: The penalty on each weight's square. Default: 50.
@@ -51,7 +51,7 @@ class NeighborIALS(ImplicitALS):
 
     _: KW_ONLY
     mix: float | None = None
-    n_neighbors: int = 100
+    n_neighbors: int = 80
     factor_share: float | None = None
     reg_link: float = 50.0
     reg_popular: float = 1.0
@@ -64,7 +64,7 @@ class NeighborIALS(ImplicitALS):
 
         return {
             "n_factors": [32, 64, 128],
-            "n_neighbors": [50, 100, 200],
+            "n_neighbors": [40, 80, 160],
             "reg_link": loguniform(10, 200),
             "factor_share": [0.2, 0.5, 0.75],
             "reg_popular": loguniform(0.3, 3),
