@@ -75,7 +75,7 @@ def _least_squares(label: str, fold: Fold) -> None:
         model.n_threads, ranks = THREADS, model.task == "lists"
         if not ranks and label in _EVENTS:
             continue
-        if ranks:  # as for the peer, the penalty is given and nothing is chosen in a trial
+        if ranks:  # as for the peer, the penalty is given and nothing is fitted on a holdout
             model.reg_row = peers.ials_penalty(ones)
         peer = peers.irspack(model, ones) if ranks else peers.cmfrec(model, fold)
         _versus(call, label, _fit(model, ones if ranks else fold), peer.name, peer.seconds, target)

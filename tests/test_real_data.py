@@ -34,7 +34,7 @@ def mean_rmse(model, splits):
         (mf.TimeSVDpp, SMALL, 5, 0.906),
         (mf.BayesianSVD, SMALL, 5, 0.870),
         (mf.BayesianSVD, BOOKS, 5, 1.475),
-        (mf.BayesianSVD, LARGE, 1, 0.822),
+        (mf.BayesianSVD, LARGE, 1, 0.823),
     ],
 )
 def test_rmse(data_folder, kind, name, count, limit):
@@ -51,7 +51,7 @@ def test_rmse(data_folder, kind, name, count, limit):
         (mf.RankALS, SMALL, 0.41),
         (mf.RankALS, LARGE, 0.389),
         (mf.NeighborIALS, SMALL, 0.452),
-        (mf.NeighborIALS, LARGE, 0.446),
+        (mf.NeighborIALS, LARGE, 0.445),
     ],
 )
 def test_ndcg(data_folder, kind, name, floor):

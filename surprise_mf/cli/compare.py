@@ -59,8 +59,8 @@ def compare_models(arguments: Namespace) -> None:
     kinds = kinds or [k for k in MODELS.values() if k.task == "lists" or not ranks_only]
     named = {kind.__name__: kind for kind in kinds}
     if arguments.stock:
-        twins = [name for name in ("SVD", "SVDpp") if name in named] or ["SVD"]
-        named |= {f"surprise.{name}": getattr(surprise, name) for name in ("BaselineOnly", *twins)}
+        shared = [name for name in ("SVD", "SVDpp") if name in named] or ["SVD"]
+        named |= {f"surprise.{name}": getattr(surprise, name) for name in ("BaselineOnly", *shared)}
     measures = (
         arguments.measures or "rmse,mae," * (not ranks_only) + "ndcg,precision,recall"
     ).split(",")

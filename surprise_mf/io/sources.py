@@ -65,7 +65,7 @@ def from_frame(frame: Any, options: Options) -> RawTable:
 
 
 def from_arrow(source: Any) -> RawTable:
-    """A Parquet file or folder, or a table of Arrow, Polars or their kin."""
+    """A Parquet file or folder, or a table of Arrow, Polars or a library like them."""
     from pyarrow import dataset
 
     if isinstance(source, Path):

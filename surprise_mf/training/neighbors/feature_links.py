@@ -9,7 +9,7 @@ from ...data.rows import Rows
 from ...data.side_features import SideFeatures
 
 _RARE = 1500  # items with a feature, at most. The factors have room for the commoner ones.
-_SHARE = 0.05  # of the weight that is used. Trained links are shrunk too, and compete with these.
+_SHARE = 0.03  # of the weight that is used. Trained links are shrunk too, and compete with these.
 _SHRINKAGE = 100  # pairs of likes that a feature needs before its own weight counts half
 
 
