@@ -16,8 +16,8 @@ cdef const int* checked_items(const int[::1] items, size n_items) except? NULL:
 cdef class Links:
     """Each item's sources and weights, as scoring/neighbors.py keeps them.
 
-    `original` has a row for each original item, and `by_source` is its transpose. `changed` lists in
-    ascending order the items that were folded in since, and has a row for each of those.
+    `original` has a row for each original item, and `by_source` is its transpose. `changed` lists
+    in ascending order the items that were folded in since, and has a row for each of those.
     """
 
     cdef const int[:, ::1] sources, new_sources

@@ -308,7 +308,9 @@ cdef class Pass:
         restore_denormals(mode)
         return loss
 
-    def on_grid(self, Steps steps, TaskQueue queue, const int64_t[:, ::1] blocks, double[::1] losses):
+    def on_grid(
+        self, Steps steps, TaskQueue queue, const int64_t[:, ::1] blocks, double[::1] losses
+    ):
         """Visits whichever blocks `queue` hands to this thread, and sets their losses.
 
         A block has its first and last rating and item, each last one exclusive.
