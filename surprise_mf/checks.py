@@ -77,8 +77,9 @@ def _container_room() -> float:
                 statistics = (folder / "memory.stat").read_text()
             except (OSError, ValueError):  # there is no such group, or it has no limit
                 continue
-            cached = re.findall(r"^(?:total_)?inactive_file (\d+)", statistics, re.MULTILINE)
-            room = min(room, limit - used + max(map(int, cached), default=0))
+            # The page cache counts as used, but gives way. A total includes the group's children.
+            counts = dict(re.findall(r"^(?:total_)?(\w*active_file) (\d+)", statistics, re.M))
+            room = min(room, limit - used + sum(map(int, counts.values())))
     return room
 
 

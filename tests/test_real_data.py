@@ -110,3 +110,21 @@ def test_intervals(data_folder):
         <= np.mean([abs(p.est - p.r_ui) <= 1.645 * p.details["std"] for p in predictions])
         <= 0.93
     )
+
+
+@pytest.mark.parametrize("kind", [mf.SVDpp, mf.TimeSVDpp, mf.BayesianSVD])
+def test_nightly_refits_keep_up_with_a_fresh_fit(kind, data_folder):
+    trainset, testset = next(KFold(5, 0).split(mf.load_ratings(data_folder / "ml-100k.data")))
+    model = None
+    for share in np.linspace(0.7, 1, 31):
+        rows = trainset.table.select(np.arange(int(share * trainset.n_ratings))).renumbered()
+        model = kind(random_state=int(100 * share)).fit(trainset.with_table(rows), start_from=model)
+    assert rmse(model, testset) < rmse(kind(random_state=0).fit(trainset), testset) + 0.003
+
+
+def test_folded_items_do_not_flood_the_lists_of_a_short_fit(data_folder):
+    trainset = mf.load_ratings(data_folder / "ml-100k.data").build_full_trainset()
+    model = mf.BayesianSVD(n_epochs=10, random_state=0).fit(trainset)
+    for k in range(20):
+        model.fold_in_item(f"new {k}", [str(u) for u in range(3 * k + 1, 3 * k + 4)])
+    assert model.recommend_all().item.str.startswith("new").mean() < 0.15

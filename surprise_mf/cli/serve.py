@@ -40,9 +40,19 @@ def _print_list(pairs: list, measure: str, titles: dict, arguments: Namespace) -
     _print_columns(columns, titles, arguments)
 
 
+def _check_time(arguments: Namespace, model: Model) -> None:
+    for name in "at", "timestamp", "dayfirst", "yearfirst", "time_unit":
+        value = getattr(arguments, name, None)
+        is_given = value is not None and not (name == "timestamp" and value is False)
+        if is_given and not model.fitted.scorer.timed:
+            flag = name.replace("_", "-")
+            raise ValueError(f"{arguments.model} has no time terms, so leave --{flag} out.")
+
+
 def recommend(arguments: Namespace) -> None:
     """Lists the best items for some users, for all, or for a visitor."""
     model = load(arguments.model)
+    _check_time(arguments, model)
     titles, (user_ids, item_ids) = _titles(arguments, model), model.fitted.data.ids
     options = {"include_seen": arguments.include_seen, "timestamp": arguments.at}
     if unknown := [uid for uid in arguments.users if user_ids.find(uid) == UNKNOWN]:
@@ -73,6 +83,7 @@ def similar(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     """Prints an estimate for each pair in a file, in the file's order."""
     model = load(arguments.model)
+    _check_time(arguments, model)
     options = {name: getattr(arguments, name) for name in PAIR_OPTIONS}
     if arguments.at is not None or not model.fitted.scorer.timed:
         options["timestamp"] = False

@@ -50,7 +50,9 @@ def _days(years: Any, months: Any, days: Any) -> NDArray:
     """Days since 1970, and NaN where there is no such date."""
     valid = (years > 999) & (months >= 1) & (months <= 12) & (days >= 1)
     month = np.where(valid, (years - 1970) * 12 + months - 1, 0).astype(int).astype("M8[M]")
-    first, after = (each.astype("M8[D]").astype(float) for each in (month, month + 1))
+    first, after = (
+        each.astype("M8[D]").astype(float) for each in (month, month + np.timedelta64(1, "M"))
+    )
     return np.where(valid & (first + days <= after), first + days - 1, np.nan)
 
 
@@ -79,7 +81,7 @@ def _part(text: str) -> tuple[float, bool, bool]:
 
 
 class TimeParser:
-    """TaskQueue times into Unix seconds, with NaN for one that is no time.
+    """Turns times into Unix seconds, with NaN for one that is no time.
 
     The unit and the order of day and month that it learns from one column hold for the next.
     """

@@ -1,8 +1,8 @@
-"""TaskQueue a table that describes users or items into sparse rows of numbers."""
+"""Turns a table that describes users or items into sparse rows of numbers."""
 
 import re
 from collections.abc import Iterator, Mapping
-from datetime import date
+from datetime import date, timedelta
 from string import punctuation
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..checks import is_number
 from .dates import Ambiguous, TimeParser
+from .ids import is_missing
 from .rows import Rows, distinct_keys, sort_by_key
 
 _KNOTS = 6  # of a curve through a column of numbers
@@ -69,17 +70,22 @@ def _are_dates(column: Any) -> bool:
     )
 
 
-def _numbers(column: Any) -> NDArray:
-    """The column's numbers or times, with NaN for whatever is neither."""
-    import pandas as pd
+def _times(column: Any, parser: TimeParser) -> NDArray:
     import pyarrow as pa
 
+    try:
+        return parser.from_text(pa.array(list(map(str, column)), pa.string()))
+    except Ambiguous as error:
+        cell = column.iloc[error.args[0]]
+        raise ValueError(f"The date {cell!r} is ambiguous. Write it like 2024-01-31.") from None
+
+
+def _numbers(column: Any, parser: TimeParser | None = None) -> NDArray:
+    """The column's numbers or times, with NaN for whatever is neither."""
+    import pandas as pd
+
     if column.dtype.kind not in "biuf" and _are_dates(column):
-        try:
-            return TimeParser().from_text(pa.array(list(map(str, column)), pa.string()))
-        except Ambiguous as error:
-            cell = column.iloc[error.args[0]]
-            raise ValueError(f"The date {cell!r} is ambiguous. Write it like 2024-01-31.") from None
+        return _times(column, parser or TimeParser())
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype == object:
@@ -103,6 +109,24 @@ def _plain(name: str, column: Any) -> Any:
     return column
 
 
+def plain_cells(cells: Any) -> dict[str, Any]:
+    """One row's features as values that a file can hold, from a dict or a Series."""
+
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, _COLLECTIONS):
+            return list(map(plain, cell))
+        if is_missing(cell):
+            return None
+        if isinstance(cell, timedelta | np.timedelta64):
+            return float(np.timedelta64(cell) / np.timedelta64(1, "s"))
+        cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
+        return cell if isinstance(cell, int | float) else str(cell)
+
+    if not hasattr(cells, "items") or hasattr(cells, "columns"):
+        raise TypeError(f"features must be a dict from columns to values, not {cells!r:.60}.")
+    return {str(name): plain(cell) for name, cell in cells.items()}
+
+
 class Block(NamedTuple):
     """One way to read a column. Its features share a penalty.
 
@@ -114,11 +138,17 @@ class Block(NamedTuple):
     column: str
     kind: str
     levels: list
+    date_order: list | None = None  # for a column of dates: dayfirst and yearfirst
 
     @property
     def width(self) -> int:
         """The number of features."""
         return 1 if self.kind == "rank" else len(self.levels)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the levels are texts."""
+        return self.kind in ("values", "words")
 
     def of_numbers(self, numbers: NDArray) -> Entries:
         rows, count = np.flatnonzero(numbers == numbers).astype(np.intc), len(self.levels)
@@ -159,14 +189,17 @@ def _is_numeric(column: Any) -> bool:
 def _blocks(name: str, column: Any, is_numeric: bool, bends: bool) -> Iterator[tuple[Block, Any]]:
     """The blocks that suit a column, each with its entries."""
     if is_numeric:
-        numbers = _numbers(column)
-        distinct = np.unique(known := numbers[numbers == numbers])
-        knots = np.quantile(known, np.linspace(0, 1, _KNOTS), method="nearest")
+        numbers = _numbers(column, parser := TimeParser())
+        order = [parser.dayfirst, parser.yearfirst] if _are_dates(column) else None
+        distinct = np.unique(known := np.sort(numbers[numbers == numbers]))
+        # A knot lies between two values, so that it is no one person's own.
+        firsts = np.linspace(0, len(known) - 2, _KNOTS).round().astype(int)
+        knots = known.take(firsts[:, None] + [0, 1], mode="clip").mean(axis=1)
         knots = (distinct if len(distinct) <= _KNOTS else np.unique(knots)).tolist()
         for kind in ("rank", "curve")[: min(len(knots) - 1, 1 + bends)]:
-            yield (block := Block(name, kind, knots)), block.of_numbers(numbers)
+            yield (block := Block(name, kind, knots, order)), block.of_numbers(numbers)
         # Whole numbers that recur may be codes, in no order.
-        if _are_dates(column) or (known % 1).any() or len(distinct) <= _KNOTS or not bends:
+        if order or (known % 1).any() or len(distinct) <= _KNOTS or not bends:
             return
     cells = _cells(column)
     tokens = {"values": cells}
@@ -214,21 +247,37 @@ class Encoding(NamedTuple):
         widths = [1, *(block.width for block in self.blocks)]
         return np.repeat(np.arange(len(widths), dtype=np.intc), widths)
 
-    def of_one(self, cells: Any) -> Rows:
-        """The features of a dict or a Series from columns to values. Others count as gaps."""
+    def texts_in(self, rows: Rows) -> Rows:
+        """Those entries of encoded rows that stand for a text."""
+        is_text = np.array([False, *(block.is_text for block in self.blocks)])
+        return rows.where(is_text[self.groups][rows.columns])
+
+    def without(self, features: NDArray) -> "Encoding":
+        """The same numbering, in which these features have lost their text."""
+        blocks, first = [], 1
+        for block in self.blocks:
+            lost = set((features - first).tolist())
+            levels = ["" if k in lost else level for k, level in enumerate(block.levels)]
+            blocks.append(block._replace(levels=levels))
+            first += block.width
+        return self._replace(blocks=blocks)
+
+    def of_one(self, cells: Mapping) -> Rows:
+        """The features of one row, from `plain_cells`. A column that it lacks counts as a gap."""
         import pandas as pd
 
-        if not isinstance(cells, Mapping | pd.Series):
-            raise TypeError(f"features must be a dict from columns to values, not {cells!r:.60}.")
-        cells = {str(name): cell for name, cell in cells.items()}
         if unknown := [name for name in cells if name not in self.columns]:
             raise ValueError(f"There is no feature {unknown[0]!r}. Choose from {self.columns}.")
         parts = []
         for block in self.blocks:
             cell = cells.get(block.column)
-            if block.kind in ("rank", "curve"):
-                is_plain = is_number(cell) or cell is None
-                numbers = np.array([cell], float) if is_plain else _numbers(pd.Series([cell]))
+            if not block.is_text:
+                if is_number(cell) or cell is None:
+                    numbers = np.array([cell], float)
+                elif block.date_order:
+                    numbers = _times(pd.Series([cell]), TimeParser(None, *block.date_order))
+                else:
+                    numbers = _numbers(pd.Series([cell]))
                 parts.append(block.of_numbers(numbers))
             else:
                 tokens = _cells(pd.Series([cell], dtype=object))

@@ -1,6 +1,6 @@
 """Raw ids and their inner numbers."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -27,24 +27,27 @@ def other_spelling(raw: Any) -> Hashable:
     return raw
 
 
-def id_column_of(name: str, raws: Any) -> Any:
-    """The argument `name` as a list or an array. A string is refused, not split up."""
-    if (
-        isinstance(raws, str | bytes | Mapping)
-        or not isinstance(raws, Iterable)
-        or getattr(raws, "ndim", 1) != 1
-    ):
-        raise TypeError(f"{name} must be a list of ids, not {raws!r:.60}.")
-    is_numeric = getattr(getattr(raws, "dtype", None), "kind", "") in ("i", "u")
-    if is_numeric:
-        return np.asarray(raws)
-    return raws.tolist() if hasattr(raws, "tolist") else list(raws)
+def is_missing(raw: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas' NA, or a tuple with one of those."""
+    if isinstance(raw, tuple):
+        return any(map(is_missing, raw))
+    differs = raw != raw
+    return raw is None or (differs is not False and differs is not np.False_)
 
 
-def id_list(name: str, raws: Any) -> list:
-    """The argument `name` as a list of ids."""
-    column = id_column_of(name, raws)
-    return column if isinstance(column, list) else column.tolist()
+def check_present(side: str, raws: Iterable) -> None:
+    """Refuses missing ids. Each would be a stranger to the next, or merge with all others."""
+    for raw in raws if set(map(type, raws)) - {int, str} else ():
+        if is_missing(raw):
+            raise ValueError(f"The {side} id {raw!r} is missing. Drop its rows, or give it an id.")
+
+
+def values_of(column: Any) -> list:
+    """Python's values for a column of NumPy, pandas, Arrow or polars, or for any iterable."""
+    for method in "tolist", "to_pylist", "to_list":
+        if hasattr(column, method):
+            return getattr(column, method)()
+    return list(column)
 
 
 class Ids:

@@ -5,7 +5,7 @@ only the small part, so no version ever changes, and threads need no lock to rea
 small parts have grown, `Fitted.compacted` merges them into new originals.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -136,9 +136,16 @@ class FoldedTrainset(ArrayTrainset):
     `recent` has all current ratings of those pairs, and `displaced` those that the original has.
     """
 
-    def __init__(self, original: ArrayTrainset, recent: Table, displaced: Table) -> None:
+    def __init__(
+        self, original: ArrayTrainset, recent: Table, displaced: Table, recent_features: dict
+    ) -> None:
         super().__init__(recent, original.rating_scale, original.kind)
         self.original, self.recent, self.displaced = original, recent, displaced
+        self.recent_features = recent_features
+
+    @cached_property
+    def folded_features(self) -> Mapping:  # type: ignore[override]
+        return {**self.original.folded_features, **self.recent_features}
 
     @property
     def n_folded(self) -> int:
@@ -200,25 +207,34 @@ class FoldedTrainset(ArrayTrainset):
         return replace(joined, user_ids=Ids(self.ids[USERS].raw), item_ids=Ids(self.ids[ITEMS].raw))
 
     def compacted(self) -> ArrayTrainset:
-        return self.with_table(self.table)
+        return self.with_table(self.table, self.folded_features)
 
 
 def with_ratings(
-    data: ArrayTrainset, side: int, raw: Hashable, others: NDArray, ratings: NDArray, adds: bool
+    data: ArrayTrainset,
+    side: int,
+    raw: Hashable,
+    others: NDArray,
+    ratings: NDArray,
+    adds: bool,
+    features: dict | None = None,
 ) -> FoldedTrainset:
     """`data` with ratings for one user or item, which replace or add to those of the same pairs.
 
-    They count as made at the latest time in the data.
+    They count as made at the latest time in the data. Any features replace that id's earlier ones.
     """
     if isinstance(data, FoldedTrainset):
         original, recent, displaced = data.original, data.recent, data.displaced
+        described = data.recent_features
     else:
-        original = data
+        original, described = data, {}
         recent = displaced = data.table.select(np.arange(0))
     ids, row = list(data.ids), data.ids[side].find(raw)
     if row == UNKNOWN:
         row = len(ids[side])
         ids[side] = GrownIds(ids[side], raw)
+    if features is not None:
+        described = described | {(side, ids[side][row]): features}
 
     def as_table(history: History) -> Table:
         own = np.full(len(history.others), row, np.intc)
@@ -238,4 +254,4 @@ def with_ratings(
         recent = recent.select(~is_replaced)
     times = None if recent.times is None else np.full(len(others), original.latest_time)
     new = History(others, narrowed(ratings, np.float32), times)
-    return FoldedTrainset(original, recent.then(as_table(new)), displaced)
+    return FoldedTrainset(original, recent.then(as_table(new)), displaced, described)

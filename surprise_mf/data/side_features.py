@@ -1,5 +1,6 @@
 """Matches a table of features to the ids of a trainset."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,9 +24,14 @@ class SideFeatures(NamedTuple):
         return self.rows.take(np.where(is_kept, np.arange(len(is_kept)), -1))
 
     @classmethod
-    def of(cls, name: str, frame: Any, trained: Ids) -> "SideFeatures":
-        """`name` is the parameter that gave the DataFrame. An id that it lacks has only gaps."""
-        raws = frame.index.tolist()
+    def of(
+        cls, name: str, frame: Any, trained: Ids, folded: Mapping | None = None
+    ) -> "SideFeatures":
+        """`name` is the parameter that gave the DataFrame. An id that it lacks has only gaps.
+
+        `folded` has the features that fold-ins gave to trained ids, which replace the table's.
+        """
+        raws, folded = frame.index.tolist(), folded or {}
         inner = trained.find_all(raws)
         _check(name, frame, trained, int(np.sum(inner >= 0)))
         known, unrated = np.flatnonzero(inner >= 0), np.flatnonzero(inner < 0)
@@ -38,10 +44,14 @@ class SideFeatures(NamedTuple):
         places[inner[known]] = known
 
         encoding, rows = Encoding.fitted_to(frame)
-        constant = rows.columns[:1], rows.values[:1]  # the row for an id that the table lacks
-        rows = Rows(
-            np.append(rows.starts, rows.starts[-1] + 1), *map(np.append, rows[1:], constant)
+        # Further rows: one for every id that the table lacks, and one for each folded id.
+        known_cells = (
+            {k: v for k, v in c.items() if k in encoding.columns} for c in folded.values()
         )
+        parts = [rows, encoding.of_one({}), *map(encoding.of_one, known_cells)]
+        starts = np.append(0, np.concatenate([part.counts() for part in parts]).cumsum())
+        rows = Rows(starts, *(np.concatenate([part[k] for part in parts]) for k in (1, 2)))
+        places[trained.find_all(folded)] = len(frame) + 1 + np.arange(len(folded))
         return cls(encoding, Ids(trained.raw + added), rows.take(np.append(places, unrated)))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..checks import is_integer, is_number
 from .dates import LATEST, Ambiguous, TimeParser
+from .ids import is_missing, values_of
 
 
 def _parse(texts: list[str]) -> list[float]:
@@ -53,9 +54,9 @@ def seconds_for_pairs(timestamp: Any, count: int) -> NDArray:
     """A time for each of so many pairs, given one for all or one for each. NaN is no time."""
     if isinstance(timestamp, str | bytes) or not isinstance(timestamp, Iterable):
         return np.broadcast_to(to_seconds(timestamp), count)
-    is_numeric = getattr(getattr(timestamp, "dtype", None), "kind", "") in ("f", "i", "u")
-    each = np.asarray(timestamp).tolist() if is_numeric else timestamp
-    times = np.array([to_seconds(None if time != time else time) for time in each], float)
+    is_dates = getattr(getattr(timestamp, "dtype", None), "kind", "") == "M"
+    each = timestamp if is_dates else values_of(timestamp)
+    times = np.array([to_seconds(None if is_missing(time) else time) for time in each], float)
     if len(times) != count:
         raise ValueError(f"There are {count:,} pairs but {len(times):,} timestamps.")
     return times

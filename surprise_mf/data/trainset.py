@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -39,6 +40,7 @@ class ArrayTrainset(Trainset):
     `kind` says whether the values are ratings, amounts or events. None leaves it to the values.
     """
 
+    folded_features: Mapping = {}  # those that fold-ins gave, by side and raw id
     _DERIVED = ("by_user", "by_item", "user_counts", "item_counts", "timestamps", "_item_times")
 
     def __init__(
@@ -50,9 +52,11 @@ class ArrayTrainset(Trainset):
         self._inner2raw_id_users = self._inner2raw_id_items = None
         self._like_counts: dict[float, NDArray] = {}
 
-    def with_table(self, table: Table) -> "ArrayTrainset":
+    def with_table(self, table: Table, folded_features: Mapping | None = None) -> "ArrayTrainset":
         """A trainset of other rows whose values mean the same."""
-        return ArrayTrainset(table, self.rating_scale, self.kind)
+        trainset = ArrayTrainset(table, self.rating_scale, self.kind)
+        trainset.folded_features = folded_features or {}
+        return trainset
 
     def compacted(self) -> "ArrayTrainset":
         """The same ratings, without any overlay."""

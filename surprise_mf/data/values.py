@@ -56,10 +56,14 @@ def implicit_weights(
     if like_above:
         rows = rows._replace(values=rows.values - rows.values.dtype.type(like_above))
     rows = rows.distinct(n_columns, repeats).without_zeros()
+    return rows._replace(values=logarithmic(rows.values, epsilon)) if epsilon else rows
+
+
+def logarithmic(weights: NDArray, epsilon: float) -> NDArray:
+    """Weights whose sizes are log(1 + size / epsilon), or the same ones for an epsilon of 0."""
     if not epsilon:
-        return rows
-    sizes = np.log1p(np.abs(rows.values) / rows.values.dtype.type(epsilon))
-    return rows._replace(values=np.copysign(sizes, rows.values))
+        return weights
+    return np.copysign(np.log1p(np.abs(weights) / weights.dtype.type(epsilon)), weights)
 
 
 def likes_in(rows: Rows, n_columns: int, like_above: float) -> Rows:
@@ -67,6 +71,18 @@ def likes_in(rows: Rows, n_columns: int, like_above: float) -> Rows:
     weights = implicit_weights(rows, n_columns, like_above)
     is_like = weights.values > 0
     return weights if is_like.all() else weights.where(is_like)
+
+
+def full_weight(values: NDArray, like_above: float) -> float:
+    """The weight from which a like counts in full: 1, or the least that these values have."""
+    least = float(values.min(where=values > like_above, initial=np.inf)) - like_above
+    return min(least, 1) * (1 - 1e-5)  # so that rounding leaves no value of the data short of it
+
+
+def strengths(weights: NDArray, full: float) -> NDArray:
+    """The share of a like that each weight counts as: 1, unless it is a like below `full`."""
+    is_weak = (weights > 0) & (weights < full)
+    return np.where(is_weak, weights / (full or 1), 1).astype(np.float32)
 
 
 def chance_level(rows: Rows) -> float:

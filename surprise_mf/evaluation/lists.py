@@ -1,5 +1,6 @@
 """Top-N lists for evaluation, from our models and from any other Surprise algorithm."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,16 @@ import surprise
 from numpy.typing import NDArray
 from surprise import AlgoBase
 
-from ..data.rows import Rows
+from ..data.rows import Rows, among
 from ..data.table import ITEMS, USERS
 from ..data.trainset import ArrayTrainset
 from ..models.base import NotFittedError
 from ..models.model import Model
-from ..scoring.top_n import best_of
 from ..serving.ranking import Offer
+
+# Some places in the list of users, and for each a row of items and of scores. Short rows end in -1.
+Lists = Iterator[tuple[NDArray, NDArray, NDArray]]
+_MOST_CELLS = 2**21  # in the lists that are held at once
 
 
 class Ranker:
@@ -39,21 +43,42 @@ class Ranker:
         """Whether users with so many items in training get lists of their own."""
         return self.fitted.knows(users, n_ratings) if self.fitted else n_ratings > 0
 
-    def lists_among(self, users: NDArray, k: int, items: NDArray) -> NDArray:
-        """Each user's best k of items that have no ratings, and so are known only by features.
+    def lists(self, users: NDArray, k: int, items: NDArray | None, include_seen: bool) -> Lists:
+        """Each user's best k of these known items, or of all, and the items tied with the last."""
+        if not self.fitted:
+            yield from self._lists_by_predicting(users, k, items, include_seen)
+            return
+        candidates = None if items is None else self.data.ids[ITEMS].take(items)
+        rows, length = np.arange(len(users)), k + 1
+        while len(rows):  # those whose tie may go on are asked again, for longer lists
+            offer, unfinished = Offer(self.fitted, length, include_seen, candidates), []
+            for part in np.array_split(rows, min(len(rows), len(rows) * length // _MOST_CELLS + 1)):
+                best, scores = offer.for_users(users[part], self.algo.n_threads, [])
+                goes_on = np.zeros(len(part), bool)
+                if best.shape[1] == length:
+                    goes_on = (best[:, -1] >= 0) & (scores[:, -1] == scores[:, k - 1])
+                unfinished.append(part[goes_on])
+                yield part[~goes_on], best[~goes_on], scores[~goes_on]
+            rows, length = np.concatenate(unfinished), 8 * length
 
-        Those that the model does not know follow in random order, as the best that it could do.
-        """
-        known, unknown = items[items < self.data.n_items], items[items >= self.data.n_items]
-        rng, lists = np.random.default_rng(0), np.full((len(users), 0), -1)
-        if self.fitted and len(known):
-            offer = Offer(self.fitted, k, candidates=self.data.ids[ITEMS].take(known))
-            lists = offer.for_users(users, self.algo.n_threads, [])[0]
-        else:
-            unknown = items
-        turns = np.arange(min(k - lists.shape[1], len(unknown)))
-        places = rng.integers(len(items), size=(len(users), 1)) + turns
-        return np.hstack([lists, rng.permutation(unknown)[places % max(len(unknown), 1)]])
+    def _lists_by_predicting(
+        self, users: NDArray, k: int, items: NDArray | None, include_seen: bool
+    ) -> Lists:
+        everything, seen = np.arange(self.data.n_items), self.seen(users)
+        for row, u in enumerate(users.tolist()):
+            offered = everything if items is None else items
+            if not include_seen:
+                offered = offered[~among(offered, np.sort(seen.row(row)[0]))]
+            scores = _stock_factor_scores(self.algo, u) if u >= 0 else None
+            scores = (
+                self.scores(np.full(len(offered), u), offered)
+                if scores is None
+                else scores[offered]
+            )
+            lowest = np.partition(scores, -k)[-k] if len(scores) > k else -np.inf
+            best = np.flatnonzero(scores >= lowest)
+            best = best[np.argsort(-scores[best])]
+            yield np.array([row]), offered[best][None], scores[best][None]
 
     @property
     def popularity(self) -> NDArray:
@@ -76,19 +101,6 @@ class Ranker:
             )
             scores[known] = [self.algo.predict(*pair, clip=False).est for pair in pairs]
         return scores
-
-    def lists(self, users: NDArray, k: int, include_seen: bool) -> NDArray:
-        """Each user's best k items. A short row ends in -1."""
-        if self.fitted:
-            return Offer(self.fitted, k, include_seen).for_users(users, self.algo.n_threads, [])[0]
-        items, seen = np.arange(self.data.n_items), self.seen(users)
-        lists = np.full((len(users), min(k, len(items))), -1)
-        for row, u in enumerate(users.tolist()):
-            scores = _stock_factor_scores(self.algo, u) if u >= 0 else None
-            scores = self.scores(np.full(len(items), u), items) if scores is None else scores
-            best = best_of(scores, k, seen.row(row)[0][: 0 if include_seen else None])[0]
-            lists[row, : len(best)] = best
-        return lists
 
 
 def _stock_factor_scores(algo: Any, u: int) -> NDArray | None:

@@ -1,5 +1,6 @@
 """Ranking measures."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,12 +12,13 @@ from surprise import AlgoBase
 from ..checks import flag, integer, is_integer, number, one_of, optional, requiring
 from ..data.dataset import as_testset
 from ..data.ids import UNKNOWN, Ids
-from ..data.pairs import as_pairs_of_ids
 from ..data.rows import among, distinct_keys, pair_keys, split_keys
 from ..data.table import ITEMS, USERS
+from ..io.arguments import as_pairs_of_ids
 from ..kernels.convert import objects
-from ..scoring.top_n import best_in_rows
-from .lists import Ranker
+from ..scoring.top_n import NOTHING, best_in_rows
+from .lists import Lists, Ranker
+from .measures import Ties, list_measures
 
 RANKING_MEASURES = ("ndcg", "precision", "recall", "map", "mrr", "hit_rate", "coverage")
 
@@ -84,7 +86,7 @@ def _among_candidates(
     users: NDArray,
     targets: NDArray,
     hidden: NDArray,
-) -> NDArray:
+) -> Lists:
     """Each user's list out of their candidates and targets. In a tie, a target comes last."""
     owners, iids = as_pairs_of_ids("candidates", protocol.candidates)
     rows = Ids(uids).find_all(owners)
@@ -98,26 +100,40 @@ def _among_candidates(
     keys = keys[~among(keys, hidden) & (split_keys(keys)[1] < ranker.data.n_items)]
     rows, items = split_keys(keys)
     order = np.lexsort((among(keys, targets), -ranker.scores(users[rows], items), rows))
-    return np.append(items, -1)[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
+    best = np.append(items, -1)[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
+    yield np.arange(len(uids)), best, np.broadcast_to(-np.arange(best.shape[1]), best.shape)
 
 
-def _ndcg(hits: NDArray, n_reachable: NDArray) -> NDArray:
-    """For each row of hits, given how many a perfect list of the asked length would have."""
-    discounts = 1 / np.log2(np.arange(max(hits.shape[1], n_reachable.max())) + 2)
-    return (hits * discounts[: hits.shape[1]]).sum(axis=1) / discounts.cumsum()[n_reachable - 1]
+def _measured(
+    lists: Lists, targets: NDArray, n_items: int, unranked: NDArray, protocol: Protocol
+) -> tuple[dict[str, NDArray], dict[str, float]]:
+    """Each measure for each user, and the coverage at each cut-off.
 
-
-def _measures(hits: NDArray, n_targets: NDArray, k: int) -> dict[str, NDArray]:
-    ranks, n_hits = np.arange(1, hits.shape[1] + 1), hits.sum(axis=1)
-    reachable = np.minimum(n_targets, min(k, n_targets.max()))
-    return {
-        "ndcg": _ndcg(hits, reachable),
-        "precision": n_hits / float(k),
-        "recall": n_hits / n_targets,
-        "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / reachable,
-        "mrr": (hits / ranks).max(axis=1),
-        "hit_rate": (n_hits > 0).astype(float),
-    }
+    The `unranked` items follow every list, tied with each other.
+    """
+    owners, wanted = split_keys(targets)
+    n_targets = np.bincount(owners)
+    n_unranked_targets = np.bincount(owners, among(wanted, unranked))
+    per_user: dict[str, NDArray] = defaultdict(lambda: np.zeros(len(n_targets)))
+    shown = {k: np.zeros(n_items + 1) for k in protocol.cutoffs}
+    for rows, items, scores in lists:
+        if not len(rows):
+            continue
+        further = (0, 0), (0, min(max(protocol.cutoffs), len(unranked)) or 1)
+        items = np.pad(items, further, constant_values=UNKNOWN)
+        is_listed = items >= 0
+        is_hit = among(pair_keys(rows[:, None], items), targets) & is_listed
+        ties = Ties.of(np.where(is_listed, np.pad(scores, further), -np.inf), is_hit)
+        if len(unranked):
+            is_unranked = ~is_listed & (ties.places < len(unranked))
+            ties.sizes[is_unranked] = len(unranked)
+            ties.n_hits[:] += is_unranked * n_unranked_targets[rows, None]
+        for k in protocol.cutoffs:
+            for name, values in list_measures(ties, n_targets[rows], k).items():
+                per_user[protocol.key(name, k)][rows] = values
+            np.maximum.at(shown[k], items.ravel(), ties.chances_within(k).ravel())
+    coverage = {protocol.key("coverage", k): float(each[:-1].mean()) for k, each in shown.items()}
+    return dict(per_user), coverage
 
 
 def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked:
@@ -164,22 +180,17 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
         owners, others = split_keys(keys[among(split_keys(keys)[0], scored)])
         return pair_keys(np.searchsorted(scored, owners), others)
 
-    targets = by_row(targets)
+    targets, unranked, longest = by_row(targets), NOTHING, max(protocol.cutoffs)
     if protocol.candidates is None:
-        lists = ranker.lists(users, max(protocol.cutoffs), protocol.include_seen)
+        lists = ranker.lists(users, longest, None, protocol.include_seen)
     elif only_new:
         new = distinct_keys(items[is_new])
-        lists = ranker.lists_among(users, max(protocol.cutoffs), new)
+        unranked = new[new >= len(item_ids)]
+        lists = ranker.lists(users, longest, new[new < len(item_ids)], protocol.include_seen)
     else:
         lists = _among_candidates(ranker, protocol, uids, users, targets, by_row(hidden))
-    hits = among(pair_keys(np.arange(len(lists))[:, None], lists), targets) & (lists >= 0)
-    n_targets, per_user, overall = np.bincount(split_keys(targets)[0]), {}, {}
-    for k in protocol.cutoffs:
-        for name, values in _measures(hits[:, :k], n_targets, k).items():
-            per_user[protocol.key(name, k)] = values
-            overall[protocol.key(name, k)] = float(values.mean())
-        shown = np.bincount(lists[:, :k].ravel() + 1, minlength=len(item_ids) + 1)[1:]
-        overall[protocol.key("coverage", k)] = float(np.mean(shown[: len(item_ids)] > 0))
+    per_user, coverage = _measured(lists, targets, len(item_ids), unranked, protocol)
+    overall = {name: float(values.mean()) for name, values in per_user.items()} | coverage
     counts = {"n_users": len(uids), "n_unknown_users": int((has_target & ~is_known).sum())}
     return Ranked(uids, per_user, overall | counts)
 
@@ -200,6 +211,7 @@ def ranking_metrics(
     A user's targets are their relevant test items, less those that they also have in training.
     Returns a dict with the means of ndcg, precision, recall, map, mrr and hit_rate over the users
     who have a target. It also has coverage, n_users (how many were scored) and n_unknown_users.
+    Where scores are equal, a measure is its mean over all orders of the tied items.
 
     Args:
         algo: Any fitted Surprise algorithm.

@@ -197,8 +197,8 @@ class _ByPair(KeepsTimes):
         return super().construct_testset(self._repeated(raw_testset))
 
 
-def folds_of(data: Dataset, cv: Any, by_pair: bool, without_zeros: bool) -> Iterator[Fold]:
-    """The folds of `cv`. With `by_pair`, a random split keeps the repeats of a pair together."""
+def folds_of(data: Dataset, cv: Any, without_zeros: bool) -> Iterator[Fold]:
+    """The folds of `cv`. A random split keeps the repeats of a pair together."""
     check_dataset("data", data)
     if hasattr(data, "folds_files"):
         if not (cv is None or isinstance(cv, PredefinedKFold)):
@@ -209,14 +209,11 @@ def folds_of(data: Dataset, cv: Any, by_pair: bool, without_zeros: bool) -> Iter
     if isinstance(cv, PredefinedKFold):
         raise ValueError("PredefinedKFold needs data from load_ratings((train_file, test_file)).")
     cv = get_cv(cv)
-    if by_pair:
-        table = Table.from_raw_ratings(list(data.raw_ratings))
-        if without_zeros and 0 < np.count_nonzero(table.ratings) < len(table):
-            table = table.select(table.ratings != 0).renumbered()
-            data = ArrayDataset(table, *meaning_of(data))
-        if (
-            isinstance(cv, KFold | RepeatedKFold | ShuffleSplit | LeaveOneOut)
-            and table.has_repeats()
-        ):
-            data = _ByPair(data, table)
+    is_arrays = isinstance(data, ArrayDataset)
+    table = data.first_table() if is_arrays else Table.from_raw_ratings(list(data.raw_ratings))
+    if without_zeros and 0 < np.count_nonzero(table.ratings) < len(table):
+        table = table.select(table.ratings != 0).renumbered()
+        data = ArrayDataset(table, *meaning_of(data))
+    if isinstance(cv, KFold | RepeatedKFold | ShuffleSplit | LeaveOneOut) and table.has_repeats():
+        data = _ByPair(data, table)
     return cv.split(data)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from surprise import AlgoBase, Dataset, accuracy
 
 from ..checks import one_of, requiring
+from .measures import concordant_share
 from .ranking import RANKING_MEASURES, Protocol, score_lists
 from .split import Fold, folds_of
 
@@ -50,8 +51,7 @@ def checked_measures(
 def folds_for(algos: Iterable, data: Dataset, cv: Any, measures: list[str]) -> Iterator[Fold]:
     """The folds on which to take these measures of these models, or of their classes."""
     are_implicit = all(getattr(algo, "task", "") == "lists" for algo in algos)
-    ranks = list(map(is_ranking, measures))
-    return folds_of(data, cv, by_pair=any(ranks), without_zeros=are_implicit and all(ranks))
+    return folds_of(data, cv, without_zeros=are_implicit and all(map(is_ranking, measures)))
 
 
 class Outcome(NamedTuple):
@@ -78,13 +78,14 @@ def evaluate(algo: AlgoBase, fold: Fold, measures: list[str], protocol: Protocol
     if predictions:
         uids: dict = {}
         users = np.array([uids.setdefault(p[0], len(uids)) for p in predictions])
-        errors = np.abs([p[3] - p[2] for p in predictions])
+        ratings, estimates = (np.array([p[k] for p in predictions], float) for k in (2, 3))
+        errors = np.abs(estimates - ratings)
         for name, power in ("rmse", 2), ("mse", 2), ("mae", 1):
             by_user[name] = list(uids), np.bincount(users, errors**power), np.bincount(users)
         found |= {name: float(np.mean(errors**power)) for name, power in (("mse", 2), ("mae", 1))}
         found["rmse"] = float(np.sqrt(found["mse"]))
         if "fcp" in measures:
-            found["fcp"] = float(accuracy.fcp(predictions, verbose=False))
+            found["fcp"] = concordant_share(users, ratings, estimates)
     by_user = {name: by_user[name] for name in measures if name in by_user}
     return Outcome({f"test_{name}": found[name] for name in measures} | scores, by_user)
 

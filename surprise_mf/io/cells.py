@@ -1,4 +1,4 @@
-"""TaskQueue Arrow columns into inner ids, ratings and times, or says which cells are wrong."""
+"""Turns Arrow columns into inner ids, ratings and times, or says which cells are wrong."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -57,7 +57,7 @@ def read_ids(column: pa.ChunkedArray, is_file_text: bool) -> tuple[NDArray, pa.A
 
 
 def join_ids(codes: NDArray, blocks: list[tuple[int, pa.Array]], is_file_text: bool) -> Ids:
-    """TaskQueue codes into inner ids, in place, given each block's length and distinct ids."""
+    """Turns codes into inner ids, in place, given each block's length and distinct ids."""
     ids = pa.chunked_array([distinct for _, distinct in blocks])
     # After a gap in a column of whole numbers, pandas holds and writes 196 as 196.0.
     if is_file_text and is_text(ids) and compute.any(compute.ends_with(ids, ".0")).as_py():

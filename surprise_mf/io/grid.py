@@ -1,4 +1,4 @@
-"""TaskQueue a table with users down and items across into one row for each rating."""
+"""Turns a table with users down and items across into one row for each rating."""
 
 from collections.abc import Iterator
 

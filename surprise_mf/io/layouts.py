@@ -1,4 +1,4 @@
-"""TaskQueue matrices, lists and blocks into one row for each rating."""
+"""Turns matrices, lists and blocks into one row for each rating."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

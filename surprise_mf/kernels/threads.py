@@ -4,11 +4,13 @@ Work is cut into tasks by the data alone, so results never depend on the number 
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
+from multiprocessing import parent_process
 from typing import Any, TypeVar
 
 import joblib
@@ -34,7 +36,9 @@ def usable_threads(n_threads: int | None) -> int:
     if n_threads is not None and n_threads > 0:
         return n_threads
     share = os.environ.get("OMP_NUM_THREADS", "")
-    if share.isdecimal() and int(share):
+    # Dask sets that variable for its workers, and leaves it set in the process that started them.
+    is_left_over = "distributed" in sys.modules and not (in_worker() or parent_process())
+    if share.isdecimal() and int(share) and not is_left_over:
         return min(int(share), _cpu_count())
     return 1 if in_worker() else _cpu_count()
 

@@ -3,6 +3,8 @@
 import os
 import threading
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -10,6 +12,7 @@ import numpy as np
 from surprise import AlgoBase, Dataset, Trainset
 
 from ..checks import MAX_RATING, MAX_RATINGS
+from ..data.ids import check_present
 from ..data.overlay import Patched
 from ..data.side_features import SideFeatures
 from ..data.table import SIDE_NAMES, Table
@@ -24,6 +27,7 @@ from ..training.start import Start
 from .parameters import Parameters
 
 Self = TypeVar("Self", bound="BaseModel")
+Change = Callable[[Fitted], Fitted]
 UNSET = "unset"  # sim_options["user_based"] until the user says. As in Surprise, it counts as true.
 
 
@@ -36,6 +40,19 @@ class _Writers:
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
+        # For each fit that is running: its model, and the changes made to that model meanwhile.
+        self.journals: dict[int, tuple[Any, list[Change]]] = {}
+
+    @contextmanager
+    def journal(self, model: Any) -> Iterator[list[Change]]:
+        changes: list[Change] = []
+        try:
+            with self.lock:
+                self.journals[id(changes)] = model, changes
+            yield changes
+        finally:
+            with self.lock:
+                self.journals.pop(id(changes), None)
 
 
 writers = _Writers()
@@ -63,6 +80,8 @@ def _checked_trainset(trainset: Any, task: str) -> ArrayTrainset:
     table = data.table
     if not data.n_ratings:
         raise ValueError("The trainset is empty. Check the source's rows and the split's sizes.")
+    for side, ids in zip(SIDE_NAMES, data.ids, strict=True):
+        check_present(side, ids.raw)
     lowest, highest = table.ratings.min(), table.ratings.max()
     if not -MAX_RATING <= lowest <= highest <= MAX_RATING:
         k = np.argmin(np.abs(table.ratings) <= MAX_RATING)
@@ -71,12 +90,12 @@ def _checked_trainset(trainset: Any, task: str) -> ArrayTrainset:
             f"User {uid!r} rated item {iid!r} {table.ratings[k]}. Ratings must be finite, not NaN, "
             f"and within {MAX_RATING:g}: drop or correct such rows."
         )
-    warn_outside_scale(lowest, highest, data.rating_scale, stacklevel=4)
+    warn_outside_scale(lowest, highest, data.rating_scale, stacklevel=5)
     if lowest == highest and task == "ratings":
         warnings.warn(
             f"Every rating is {lowest:g}, so a rating model can only predict that number. To rank "
             "items from clicks or purchases, use an implicit model: NeighborIALS, IALS or RankALS.",
-            stacklevel=3,
+            stacklevel=4,
         )
     return data.compacted()
 
@@ -106,13 +125,13 @@ class BaseModel(Parameters, AlgoBase):
         return []
 
     def _read_features(self, data: ArrayTrainset) -> tuple[SideFeatures | None, ...]:
-        frames = {f"{side}_features": vars(self).get(f"{side}_features") for side in SIDE_NAMES}
-        return tuple(
-            None
-            if frame is None or name not in self.__dataclass_fields__
-            else SideFeatures.of(name, frame, ids)
-            for (name, frame), ids in zip(frames.items(), data.ids, strict=True)
-        )
+        features: list[SideFeatures | None] = [None, None]
+        for side, ids in enumerate(data.ids):
+            name = f"{SIDE_NAMES[side]}_features"
+            if name in self.__dataclass_fields__ and (frame := getattr(self, name)) is not None:
+                folded = {raw: v for (own, raw), v in data.folded_features.items() if own == side}
+                features[side] = SideFeatures.of(name, frame, ids, folded)
+        return tuple(features)
 
     def _sizes(self, data: ArrayTrainset, start: Start | None) -> tuple[int, int]:
         """n_factors and n_epochs, with neither left as None."""
@@ -144,7 +163,8 @@ class BaseModel(Parameters, AlgoBase):
     def fit(self: Self, trainset: Trainset, start_from: "BaseModel | None" = None) -> Self:
         """Trains, and returns the model. The trainset is never changed.
 
-        Until training has finished, the model keeps answering from its previous state.
+        Until training has finished, the model keeps answering from its previous state. What other
+        threads fold in or forget meanwhile is then applied to the new state too.
 
         Args:
             trainset: From `data.build_full_trainset()`, or from a splitter.
@@ -152,6 +172,22 @@ class BaseModel(Parameters, AlgoBase):
                 this one. Users and items are matched by raw id. An n_epochs of None then
                 takes a sixth of the usual epochs. By default, training starts afresh.
         """
+        with writers.journal(self) as changes:
+            fitted = self._trained(trainset, start_from)
+            with writers.lock:
+                for change in changes:
+                    try:
+                        fitted = change(fitted)
+                    except ValueError as error:
+                        message = f"A change made during the fit does not suit its data. {error}"
+                        warnings.warn(message, stacklevel=2)
+                # Under joblib's threads, stock cross_validate fits one model on all folds at once.
+                if in_worker() and threading.current_thread() is not threading.main_thread():
+                    vars(_this_thread).setdefault("fits", WeakKeyDictionary())[self] = fitted
+                self.fitted = fitted
+        return self
+
+    def _trained(self, trainset: Trainset, start_from: Any) -> Fitted:
         name = type(self).__name__
         if hasattr(type(self), "sgd"):
             raise TypeError(
@@ -189,11 +225,7 @@ class BaseModel(Parameters, AlgoBase):
                 "dtype=np.float64."
             ) from error
         self._warn_once(context.warnings + self._lost_features(features))
-        # Under joblib's threads, stock cross_validate fits one model on all folds at once.
-        if in_worker() and threading.current_thread() is not threading.main_thread():
-            vars(_this_thread).setdefault("fits", WeakKeyDictionary())[self] = fitted
-        self.fitted = fitted
-        return self
+        return fitted
 
     def _lost_features(self, features: tuple) -> list[str]:
         before = self._fitted.encodings if self._fitted else (None, None)
@@ -230,6 +262,15 @@ class BaseModel(Parameters, AlgoBase):
                 self.__dict__.pop(name, None)
         if self in getattr(_this_thread, "fits", ()):
             _this_thread.fits[self] = value
+
+    def _write(self, change: Change) -> None:
+        """Changes the fitted value, and also that of any fit that is running."""
+        with writers.lock:
+            fitted = change(self.fitted)
+            for model, changes in writers.journals.values():
+                if model is self:
+                    changes.append(change)
+            self.fitted = fitted
 
     def _fit_of_this_thread(self) -> Fitted | None:
         return getattr(_this_thread, "fits", {}).get(self, self._fitted)

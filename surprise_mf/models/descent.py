@@ -15,6 +15,9 @@ from .parameters import Dtype, given_or
 FACTOR_TERMS = "pu", "qi", "yj", "factor_drift", "day_factors"
 _STAR_SPREAD = 1.12  # the standard deviation of five-star ratings
 _REG_ROW = 6  # in standard deviations of the ratings
+# What is kept of an earlier model before it trains for the usual epochs. Stopping early is what
+# keeps these models from overfitting, so a chain of refits must give up as much as it adds.
+_FADING = 1 / 3
 
 
 def star_size(data: ArrayTrainset) -> float:
@@ -108,6 +111,7 @@ class DescentModel(Model):
             early_stopping=self.early_stopping,
             validation_fraction=self.validation_fraction,
             patience=self.patience,
+            fading=_FADING ** (context.n_epochs / self.default_epochs),
         )
 
     def _rate_scale(self, data: ArrayTrainset) -> float:

@@ -1,8 +1,10 @@
 """The parameters of the models that can learn from features."""
 
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
+from ..serving.forgetting import frame_without
 from .model import Model
 
 
@@ -18,3 +20,7 @@ class FeaturedModel(Model):
     _: KW_ONLY
     user_features: Any = field(default=None, repr=False)
     item_features: Any = field(default=None, repr=False)
+
+    def _forget_in_parameters(self, uid: Hashable) -> None:
+        if self.user_features is not None:
+            self.user_features = frame_without(self.user_features, uid)

@@ -5,7 +5,7 @@ from ..scoring.scorer import Scorer
 from ..training.context import FitContext
 from ..training.sgd.descent import product_size
 from ..training.sgd.svd import train_svd
-from .descent import DescentModel
+from .descent import DescentModel, star_size
 from .parameters import Seed
 from .registry import model
 
@@ -33,8 +33,8 @@ class MF(DescentModel):
         init_mean: The mean of the random starting factors. Default: None, which makes p_u . q_i
             start at the mean rating. Most tutorials use 0.
         init_std_dev: Their standard deviation. Default: None, for 0.1.
-        lr_all: The learning rate. Default: None, for 0.008 on five stars, and less where the
-            ratings are larger, or few for each user and item.
+        lr_all: The learning rate. Default: None, for 0.008. Unless init_mean is 0, it is less
+            where the ratings are larger than five stars, or few for each user and item.
         reg_all: The penalty on the size of the factors. Default: None, for 0.07.
         {shared}
 
@@ -58,6 +58,8 @@ class MF(DescentModel):
     verbose: bool = False
 
     def _rate_scale(self, data: ArrayTrainset) -> float:
+        if self.init_mean == 0:  # every row has all the way to the mean to climb
+            return 1 / star_size(data)
         # Nothing but slow learning keeps a row with few ratings near its start.
         per_row = data.n_ratings / (data.n_users + data.n_items)
         return _STAR_MEAN / product_size(data) * per_row / (per_row + _FEW_RATINGS)

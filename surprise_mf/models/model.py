@@ -1,12 +1,16 @@
 """The calls that serve a fitted model: lists, related items, folding in and saving."""
 
-import os
 import warnings
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..checks import integer
+from ..data.features import plain_cells
 from ..data.table import ITEMS, SIDE_NAMES, USERS
+from ..io.arguments import as_entries
+from ..io.files import Target
+from ..scoring.fitted import Fitted
 from ..serving import explanation, folding, forgetting, ranking, similarity, storage, vectors
 from .base import UNSET, writers
 from .predictor import Predictor
@@ -40,7 +44,7 @@ class Model(Predictor):
             include_seen: Whether to offer items that the user has already rated.
             candidates: The only items to offer. By default, all.
             exclude: Items never to offer.
-            timestamp: Unix seconds or a date, for models with time terms.
+            timestamp: Unix seconds or a date, for models with time terms. Others refuse it.
         """
         offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
         return offer.for_user(uid)
@@ -82,7 +86,7 @@ class Model(Predictor):
         popular items.
         """
         offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return folding.for_visitor(offer, folding.as_entries(history), features)
+        return folding.for_visitor(offer, as_entries(history, "item"), features)
 
     def similar_items(
         self,
@@ -95,7 +99,8 @@ class Model(Predictor):
         """The n items most like one item, or like a list of items, as (item, similarity) pairs.
 
         The similarity is the cosine between the factors, averaged over the given items. It is
-        shrunk for an item with few ratings, whose factors are mostly noise.
+        shrunk for an item with few ratings, whose factors are mostly noise. NeighborIALS(mix=0)
+        uses no factors, and gives the weights of its links instead.
         """
         return similarity.similar_items(self.fitted, iid, n, candidates, exclude)
 
@@ -139,25 +144,41 @@ class Model(Predictor):
         return self._fold_in(ITEMS, iid, ratings, features)
 
     def _fold_in(self, side: int, raw: Hashable, ratings: Iterable, features: Any) -> list:
-        entries = folding.as_entries(ratings)
-        with writers.lock:
-            self.fitted, unknown = folding.fold_in(self.fitted, side, raw, entries, features)
-        return unknown
+        entries, unknown = list(as_entries(ratings, SIDE_NAMES[1 - side])), []
+        cells = None if features is None else plain_cells(features)
+
+        def fold(fitted: Fitted) -> Fitted:
+            fitted, left_out = folding.fold_in(fitted, side, raw, entries, cells)
+            unknown.append(left_out)
+            return fitted
+
+        self._write(fold)
+        return unknown[0]
 
     def forget(self, uid: Hashable) -> None:
-        """Removes a user's id, history and vector from the model, and so from what it saves.
+        """Removes a user's id, history, feedback, features and vector from the model.
 
+        They are then gone from what it saves or pickles. Your own tables and files are not changed.
         What the items' factors learned from the user stays until the next fit from scratch.
         """
         with writers.lock:
-            self.fitted = forgetting.forget(self.fitted, uid)
+            if not forgetting.holds(self.fitted, uid):
+                raise ValueError(f"The model has never seen user {uid!r}.")
+            self._write(partial(forgetting.forget, uid=uid))
+            self._forget_in_parameters(uid)
+
+    def _forget_in_parameters(self, uid: Hashable) -> None:
+        """Replaces the parameters that hold users' data with copies that lack this user."""
 
     def explain(self, uid: Hashable, iid: Hashable) -> explanation.Explanation:
         """Splits the item's score among the items that the user rated. It prints as text."""
         return explanation.explain(self.fitted, uid, iid)
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Writes one file for `surprise_mf.load`. An existing file is replaced only on success."""
+    def save(self, path: Target) -> None:
+        """Writes the model for `surprise_mf.load`, to a path or to a binary file object.
+
+        An existing file at a path is replaced only on success.
+        """
         if self.has_own_code:
             raise TypeError(
                 f"{type(self).__name__} predicts with its own code, which a model file cannot "

@@ -142,4 +142,5 @@ class Parameters:
         parameters["dtype"] = np.dtype(self.dtype).name
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None
+        kind(**parameters)  # a subclass may allow what the saved model would not
         return {"model": kind.__name__, "parameters": parameters}

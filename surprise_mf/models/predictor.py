@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible
 
 from ..data.dataset import as_testset
-from ..data.ids import UNKNOWN, id_list
+from ..data.ids import UNKNOWN
 from ..data.times import seconds_for_pairs, to_seconds
+from ..io.arguments import id_list
 from ..serving import predicting
 from .base import BaseModel
 
@@ -65,14 +66,16 @@ class Predictor(BaseModel):
             r_ui: The true rating, which is copied into the result.
             clip: Whether to hold the estimate inside the rating scale.
             verbose: Whether to print the result.
-            timestamp: Unix seconds or a date, for models with time terms. By default, the time
-                that `r_ui` carries.
+            timestamp: Unix seconds or a date, for models with time terms. Others refuse it. By
+                default, the time that `r_ui` carries.
         """
-        if self._fitted is None and "trainset" in vars(self):
+        if self._fitted is None and "trainset" in vars(self) and timestamp is None:
             return AlgoBase.predict(self, uid, iid, r_ui, clip, verbose)
         fitted, time = self._fitted or self.fitted, np.nan
         if fitted.scorer.timed:
             time = to_seconds(getattr(r_ui, "timestamp", None) if timestamp is None else timestamp)
+        elif timestamp is not None:
+            fitted.check_time(timestamp)
         user_ids, item_ids = fitted.data.ids
         u, i = user_ids.find(uid), item_ids.find(iid)
         if self.has_own_code:

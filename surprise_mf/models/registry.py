@@ -1,7 +1,6 @@
 """The list of models, which the command line and `load` look names up in."""
 
 import inspect
-import os
 import textwrap
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 from typing_extensions import dataclass_transform
 
 from ..data.dataset import ArrayDataset
+from ..io.files import Target
 from ..serving import storage
 from .model import Model
 
@@ -30,11 +30,11 @@ def model(kind: Kind) -> Kind:
     return dataclass(eq=False, repr=False)(kind)  # type: ignore[return-value]
 
 
-def load(path: str | os.PathLike) -> Model:
+def load(path: Target) -> Model:
     """Reads a model that `save` wrote, in this release or an earlier one.
 
-    The file at `path` holds no code, and is checked before use. A damaged, foreign or newer file
-    raises ValueError.
+    `path` may also be a binary file object. The file holds no code, and is checked before use. A
+    damaged, foreign or newer file raises ValueError.
 
     Example:
         >>> from surprise_mf import SVD, load, make_ratings
@@ -43,7 +43,7 @@ def load(path: str | os.PathLike) -> Model:
     """
     fitted, header = storage.load(path)
     try:
-        parameters = {key: storage.as_tuples(value) for key, value in header["parameters"].items()}
+        parameters = {key: storage.from_json(value) for key, value in header["parameters"].items()}
         parameters["dtype"] = np.dtype(parameters["dtype"]).type
         if fitted.feedback:
             scale = fitted.data.rating_scale

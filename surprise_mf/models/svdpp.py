@@ -1,5 +1,7 @@
 """SVD++."""
 
+import os
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, field
 from typing import Any
 
@@ -9,6 +11,7 @@ from ..data.dataset import ArrayDataset
 from ..data.table import Table
 from ..io.load import load_ratings
 from ..scoring.scorer import Scorer
+from ..serving.forgetting import without_user
 from ..training.context import FitContext
 from ..training.sgd.svdpp import train_svdpp
 from .descent import DescentModel
@@ -81,11 +84,24 @@ class SVDpp(DescentModel):
     _: KW_ONLY
     feedback: Any = field(default=None, repr=False)
 
+    def _sources(self) -> list:
+        if isinstance(self.feedback, dict):
+            return list(self.feedback.values())
+        if isinstance(self.feedback, list | tuple):
+            return list(self.feedback)
+        return [] if self.feedback is None else [self.feedback]
+
     def _read_feedback(self) -> list[Table]:
-        sources = self.feedback.values() if isinstance(self.feedback, dict) else self.feedback
-        if not isinstance(self.feedback, dict | list | tuple):
-            sources = [] if self.feedback is None else [self.feedback]
-        return [_read_kind(source) for source in sources]
+        return list(map(_read_kind, self._sources()))
+
+    def _forget_in_parameters(self, uid: Hashable) -> None:
+        kept = []
+        for source in self._sources():
+            if isinstance(source, str | os.PathLike):  # a path holds no user
+                kept.append(source)
+            elif len(table := without_user(_read_kind(source), uid)):
+                kept.append(ArrayDataset(table.renumbered(), (1, 1)))
+        self.feedback = kept or None
 
     def _train(self, context: FitContext) -> Scorer:
         return train_svdpp(context, self._settings(context, "yj"), in_order=self.n_threads == 1)

@@ -55,6 +55,7 @@ class Fitted(NamedTuple):
     feedback: Sequence[Table]  # further kinds of implicit feedback
     report: Mapping[str, Any]  # what training measured or chose, such as loss_history
     encodings: tuple[Encoding | None, ...] = (None, None)  # of each side's features
+    user_texts: Rows | None = None  # the texts among each user's features, to forget them by
 
     def observed(self, others: NDArray, ratings: NDArray) -> tuple[NDArray, NDArray]:
         """Those ratings of a history that count, which for an implicit model leaves out zeros."""
@@ -80,13 +81,21 @@ class Fitted(NamedTuple):
         """What the items are ranked by for an unknown user."""
         return self.scorer.popularity(self.data)
 
+    def check_time(self, timestamp: Any) -> None:
+        """Refuses a time that could change no answer."""
+        if timestamp is not None and not self.scorer.timed:
+            raise ValueError(
+                "This model has no time terms, so leave timestamp out. TimeSVDpp and BayesianSVD "
+                "have them, if their data had times."
+            )
+
     def score(self, u: int, i: int, time: float) -> float:
         """The score of one pair of inner ids."""
         scorer: Any = self.scorer
         score = scorer.factors.one(u, i, time)
         if (links := scorer.links) and u >= 0 and i >= 0:
             items, values, _ = self.data.history(USERS, u)
-            return score + links.one(i, items, values, scorer.like_above)
+            return score + links.one(i, items, values, scorer.like_above, scorer.full_weight)
         return score
 
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:
@@ -110,8 +119,10 @@ class Fitted(NamedTuple):
         fields = self.scorer.fields()
         merged = {name: np.asarray(v) for name, v in fields.items() if isinstance(v, Patched)}
         data = self.data.compacted()
-        data.history(USERS, 0), data.ids[USERS].find(0)  # so that no reader waits for the indexes
-        return self._replace(scorer=self.scorer.changed(**merged), data=data, trainset=data)
+        scorer = self.scorer.changed(**merged)
+        # So that no reader waits for the indexes.
+        data.history(USERS, 0), data.ids[USERS].find(0), scorer.links
+        return self._replace(scorer=scorer, data=data, trainset=data)
 
     def check_rows(self) -> None:
         """Raises if factors that were assigned do not suit the ids or each other. It is quick."""

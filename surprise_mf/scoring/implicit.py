@@ -11,7 +11,7 @@ from ..data.overlay import Array, at
 from ..data.rows import Rows
 from ..data.table import ITEMS, USERS
 from ..data.trainset import ArrayTrainset
-from ..data.values import implicit_weights, likes_in
+from ..data.values import full_weight, implicit_weights, likes_in, logarithmic, strengths
 from ..kernels import padded
 from ..kernels.least_squares.problems import RowProblems
 from ..kernels.threads import ThreadPool
@@ -42,6 +42,7 @@ class ImplicitScorer(Scorer, kind="popular"):
     implicit = additive = True
 
     like_above: float = saved("_like_above", dtype=float)
+    full_weight: float = saved("_full_weight", dtype=float)  # a lighter like counts only in part
     blend_lengths: NDArray = saved("_blend_lengths", Axis.LENGTHS, dtype=float)
     blend: NDArray = saved("_blend", Axis.LENGTHS, Axis.PARTS, dtype=float)
     factor_weights: Array = saved("_factor_weights", Axis.USERS, dtype=float)
@@ -58,6 +59,7 @@ class ImplicitScorer(Scorer, kind="popular"):
         """The fields of a scorer that has no blend and no curve yet."""
         return {
             "like_above": data.like_above,
+            "full_weight": full_weight(data.table.ratings, data.like_above),
             "blend_lengths": np.ones(1),
             "blend": np.array([[1.0, 1.0, 0.0]]),
             "factor_weights": np.ones(data.n_users),
@@ -81,7 +83,8 @@ class ImplicitScorer(Scorer, kind="popular"):
 
     def liked(self, histories: Rows) -> Rows:
         # One more column, for an item that is just being folded in.
-        return likes_in(histories, len(self.qi) + 1, self.like_above)
+        likes = likes_in(histories, len(self.qi) + 1, self.like_above)
+        return Rows(likes.starts, likes.columns, strengths(likes.values, self.full_weight))
 
     def popularity(self, data: ArrayTrainset) -> NDArray:
         return data.like_counts(0.0 if self.plain_popularity else self.like_above)
@@ -199,7 +202,10 @@ class ImplicitScorer(Scorer, kind="popular"):
                 size = n_likes if self.plain_popularity else np.log1p(n_likes)
                 state["qi"][-1] = self.popularity_unit * size
             return state
-        state["factor_weights"], of_popularity = self.blend_weights(len(set(others.tolist())))
+        length = len(set(others.tolist()))
+        if ((ratings > self.like_above) & (ratings < self.like_above + self.full_weight)).any():
+            length -= (1 - self.liked_of_one(others, ratings).values).sum()
+        state["factor_weights"], of_popularity = self.blend_weights(length)
         state["pu"] *= state["factor_weights"]
         if self.popularity_unit:
             state["pu"][-1] = of_popularity / self.popularity_unit
@@ -236,10 +242,13 @@ class ConfidenceScorer(ImplicitScorer, kind="confidence"):
 
     def problem(self, side: int, others: NDArray, ratings: NDArray) -> tuple[NDArray, RowProblems]:
         history, n_others = one_row(ratings.astype(float), others), self.n_rows(1 - side)
-        _, others, weights = implicit_weights(history, n_others, self.like_above, self.epsilon)
+        _, others, weights = implicit_weights(history, n_others, self.like_above)
         base = self.cached("bases", self.bases, padded_squares)[side]
         design = self.design(side, others)[0]
-        return others, self.problems(one_row(weights), design, base, self.shifts[side])
+        # Confidence alone could not fade a like out, since even the lightest has the target 1.
+        design[:-1] *= strengths(weights, self.full_weight)[:, None]
+        rows = one_row(logarithmic(weights, self.epsilon))
+        return others, self.problems(rows, design, base, self.shifts[side])
 
     def solve_users(self, histories: Rows, pool: ThreadPool) -> NDArray:
         qi = padded(np.asarray(self.qi), self.qi.dtype)

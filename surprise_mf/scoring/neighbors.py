@@ -53,6 +53,10 @@ class NeighborScorer(ConfidenceScorer, kind="neighbors"):
         if (items := self.rare_items) is not None and not 0 <= items.min() <= items.max() < n_items:
             raise ValueError("its features point outside the model")
 
+    @property
+    def uses_factors(self) -> bool:
+        return bool(self.blend[:, 1].any())
+
     @cached_property
     def links(self) -> Any:
         kernel = numeric(self.qi.dtype).Links

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..data.overlay import Array
 from ..data.rows import Rows
 from ..data.table import ITEMS, USERS
-from ..data.values import implicit_weights
+from ..data.values import implicit_weights, strengths
 from ..kernels import padded, widened
 from ..kernels.least_squares.problems import RowProblems
 from ..kernels.threads import ThreadPool
@@ -71,7 +71,10 @@ class PairwiseScorer(ImplicitScorer, kind="pairwise"):
     def ratings_of(self, histories: Rows, n_columns: int) -> Rows:
         """r for each observed pair, before it is tilted."""
         weights = implicit_weights(histories, n_columns, self.like_above, repeats="mean")
-        return weights._replace(values=np.sign(weights.values)) if self.signs_only else weights
+        if not self.signs_only:
+            return weights
+        signs = np.sign(weights.values) * strengths(weights.values, self.full_weight)
+        return weights._replace(values=signs)
 
     def user_targets(self, ratings: Rows) -> tuple[Rows, NDArray]:
         """What users with these untilted r regress on, and the `expected` of each."""

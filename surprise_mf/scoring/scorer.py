@@ -140,6 +140,11 @@ class Scorer:
         """How many of the factors count in the similarity of two items."""
         return self.n_learned
 
+    @property
+    def uses_factors(self) -> bool:
+        """Whether the learned factors count in the scores."""
+        return True
+
     def factor_weight(self, user: int) -> float:
         """What the solution of a user's problem is multiplied by to give their vector."""
         return 1.0
@@ -163,12 +168,12 @@ class Scorer:
         return None
 
     def liked(self, histories: Rows) -> Rows:
-        """The distinct items of each history whose links count."""
+        """The distinct items of each history whose links count, and their strengths."""
         return histories
 
-    def liked_of_one(self, items: NDArray, values: NDArray) -> NDArray:
+    def liked_of_one(self, items: NDArray, values: NDArray) -> Rows:
         """`liked` for one history."""
-        return self.liked(one_row(values, items)).columns
+        return self.liked(one_row(values, items))
 
     def relinked(
         self, data: ArrayTrainset, item: int, state: State, features: Rows | None

@@ -50,9 +50,9 @@ def best_for(
     """The n best items for one user with these items and values, and their scores."""
     candidates = all_rows(len(scorer.qi)) if candidates is None else candidates
     vector, level, period = scorer.factors.user_term(user, time)
-    liked = scorer.liked_of_one(*history) if scorer.links else NOTHING
+    liked = scorer.liked_of_one(*history)[1:] if scorer.links else (NOTHING,)
     catalogue = _catalogue(scorer, candidates, period, False)
-    return catalogue.best(vector, level, min(n, len(candidates)), hidden, liked)
+    return catalogue.best(vector, level, min(n, len(candidates)), hidden, *liked)
 
 
 def best_in_rows(rows: NDArray, order: NDArray, n_rows: int, n: int) -> NDArray:

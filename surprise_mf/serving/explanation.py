@@ -83,10 +83,10 @@ def _own_terms(fitted: Fitted, u: int, i: int, items: NDArray) -> tuple[float, N
     terms, of_prior = problem.shares(item_vector * scorer.factor_weight(u))
     values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
     if scorer.links:
-        liked = scorer.liked_of_one(rated, ratings)
+        _, liked, strengths = scorer.liked_of_one(rated, ratings)
         one_each, weights = np.arange(len(liked) + 1), np.zeros(len(liked))
         asked = np.full(len(liked), i, np.intc)
-        scorer.links.add_to((one_each, liked), (one_each, asked), weights)
+        scorer.links.add_to((one_each, liked, strengths), (one_each, asked), weights)
         values[np.searchsorted(items, liked)] += weights
     popularity = (row_of(scorer.pu, u) * row_of(scorer.qi, i))[scorer.n_learned :].sum()
     return scorer.level + scorer.bi.item(i) + of_prior + popularity, values

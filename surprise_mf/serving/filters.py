@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.ids import UNKNOWN, Ids, id_list
-from ..data.pairs import as_pairs_of_ids, is_per_user
+from ..data.ids import UNKNOWN, Ids
 from ..data.rows import Rows, distinct_keys, pair_keys, sort_by_key, split_keys
+from ..io.arguments import as_pairs_of_ids, id_list, is_per_user
 from ..scoring.top_n import NOTHING
 
 

@@ -1,14 +1,15 @@
 """Gives one user or item a row from their ratings, to keep or for a single request."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import MAX_RATING, is_number
-from ..data.ids import UNKNOWN
+from ..data.features import plain_cells
+from ..data.ids import UNKNOWN, check_present
 from ..data.overlay import with_ratings
 from ..data.table import ITEMS, SIDE_NAMES, USERS
 from ..data.trainset import warn_outside_scale
@@ -17,17 +18,6 @@ from ..scoring.scorer import Known
 from .ranking import Offer, Pairs
 
 _PAIRS = tuple, list, np.ndarray
-
-
-def as_entries(ratings: Any) -> list:
-    """The entries of a list or a mapping. Each is an id, or a pair of an id and a value."""
-    if type(ratings) is list:
-        return ratings
-    if hasattr(ratings, "itertuples"):
-        return list(ratings.itertuples(index=False, name=None))
-    if isinstance(ratings, str | bytes) or not isinstance(ratings, Iterable):
-        raise ValueError(f"Give a list of ids, or of (id, value) pairs, not {ratings!r}.")
-    return list(ratings.items() if hasattr(ratings, "items") else ratings)
 
 
 def _ids_and_ratings(fitted: Fitted, side: int, entries: list) -> tuple[list, list, list]:
@@ -60,7 +50,7 @@ def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[NDArray, N
     is_known = others != UNKNOWN
     unknown = [raws[k] for k in (~is_known).nonzero()[0].tolist()]
     if given and len(unknown) < len(raws) and not fitted.scorer.implicit:
-        warn_outside_scale(min(given), max(given), fitted.data.rating_scale, stacklevel=6)
+        warn_outside_scale(min(given), max(given), fitted.data.rating_scale, stacklevel=8)
     return others[is_known], np.array(ratings, float)[is_known], unknown
 
 
@@ -88,6 +78,7 @@ def fold_in(
 ) -> tuple[Fitted, list]:
     """The value with these ratings for a user or an item, and the ids that it had to leave out."""
     fitted.check_rows()
+    check_present(SIDE_NAMES[side], [raw])
     scorer, kind, row = fitted.scorer, SIDE_NAMES[1 - side], fitted.data.ids[side].find(raw)
     prior, encoded = _prior(fitted, side, row, features)
     if not entries and features is None:
@@ -101,8 +92,8 @@ def fold_in(
         message = (
             f"Left out {len(unknown)} {kind}(s) that the model has never seen: {unknown[:10]}."
         )
-        warnings.warn(message, stacklevel=4)
-    data = with_ratings(fitted.data, side, raw, others, ratings, adds=scorer.implicit)
+        warnings.warn(message, stacklevel=6)
+    data = with_ratings(fitted.data, side, raw, others, ratings, scorer.implicit, features)
     grown = Fitted(scorer, data, data, *fitted[3:])
     place = len(fitted.data.ids[side]) if row == UNKNOWN else row
     after = _known(grown.history(side, place), prior)
@@ -122,6 +113,7 @@ def fold_in(
 
 def for_visitor(offer: Offer, entries: list, features: Any) -> Pairs:
     """The list that a new user with this history would get. Unknown items are passed over."""
+    features = None if features is None else plain_cells(features)
     fitted, prior = offer.fitted, _prior(offer.fitted, USERS, UNKNOWN, features)[0]
     history = fitted.observed(*_known_ratings(fitted, USERS, entries)[:2])
     if not len(history[0]) and features is None:

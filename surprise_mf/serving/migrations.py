@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.values import full_weight
+
 # The model names that a file of format 1 can hold.
 _SCORERS = {
     "MF": "prior",
@@ -113,6 +115,14 @@ def _from_format_3(header: dict[str, Any], arrays: dict[str, NDArray]) -> dict[s
     }
 
 
+def _from_format_4(header: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any]:
+    """Format 4 kept no features of single users, and counted even the lightest like in full."""
+    values = dict(header["values"])
+    if "_like_above" in values:
+        values["_full_weight"] = full_weight(arrays["table0_values"], values["_like_above"])
+    return header | {"values": values, "folded_features": []}
+
+
 def migrate(header: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any]:
     """The header in the current format. The arrays are changed in place.
 
@@ -122,4 +132,6 @@ def migrate(header: dict[str, Any], arrays: dict[str, NDArray]) -> dict[str, Any
         header = _from_format_1(header, arrays)
     if header["surprise_mf"] < 4:
         header = _from_format_3(header, arrays)
+    if header["surprise_mf"] < 5:
+        header = _from_format_4(header, arrays)
     return header

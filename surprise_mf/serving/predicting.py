@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import Prediction
 
-from ..data.ids import id_column_of
 from ..data.table import USERS
 from ..data.times import seconds_for_pairs
+from ..io.arguments import id_column_of
 from ..kernels.convert import objects
 from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
@@ -71,6 +71,7 @@ def many(
     fitted: Fitted, uids: Any, iids: Any, clip: bool, timestamp: Any, n_threads: int | None
 ) -> NDArray:
     """The estimate for each pair of a user and an item in the same place."""
+    fitted.check_time(timestamp)
     columns = _columns(uids, iids)
     result = np.empty(len(columns[USERS]))
     all_times = seconds_for_pairs(timestamp, len(result))
@@ -96,6 +97,7 @@ def probabilities(fitted: Fitted, uids: Any, iids: Any, timestamp: Any) -> "pd.D
 
     if not isinstance(scorer := fitted.scorer, OrdinalScorer):
         raise ValueError("This model took its ratings as measurements. Fit it with ordinal=True.")
+    fitted.check_time(timestamp)
     columns = _columns(uids, iids)
     users, items = (ids.find_all(c) for ids, c in zip(fitted.data.ids, columns, strict=True))
     scores = fitted.scores(users, items, seconds_for_pairs(timestamp, len(users)))

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import integer, require_memory
-from ..data.ids import Ids, id_list
-from ..data.pairs import is_per_user
+from ..data.ids import Ids
 from ..data.rows import Rows, among, distinct_keys, pair_keys, split_keys
 from ..data.table import ITEMS, USERS
 from ..data.times import to_seconds
+from ..io.arguments import id_list, is_per_user
 from ..kernels.threads import ThreadPool
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
@@ -52,6 +52,7 @@ class Offer:
     ) -> None:
         check_count("n", n)
         fitted.check_rows()
+        fitted.check_time(timestamp)
         self.fitted, self.ids, self.include_seen = fitted, fitted.data.ids, include_seen
         self.candidates = candidates
         self.exclude = exclude

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.ids import UNKNOWN, id_list
+from ..data.ids import UNKNOWN
 from ..data.overlay import columns_of, original_of
-from ..data.pairs import is_per_user
 from ..data.table import ITEMS, SIDE_NAMES, USERS
+from ..io.arguments import id_list, is_per_user
 from ..kernels import numeric
 from ..scoring.fitted import Fitted
 from ..scoring.prior import ImplicitTermsScorer
-from ..scoring.scorer import Scorer
-from ..scoring.top_n import NOTHING, Best, all_rows
+from ..scoring.scorer import Scorer, one_row
+from ..scoring.top_n import NOTHING, Best, all_rows, best_of
 from .filters import shared_filters
 from .ranking import Pairs, as_pairs, check_count
 
@@ -38,6 +38,19 @@ def _shrinkage(scorer: Scorer, counts: NDArray) -> NDArray:
     return counts / (counts + _SHRINKAGE)
 
 
+def _linked(
+    scorer: Scorer, side: int, seeds: NDArray, n: int, among: NDArray | None, excluded: NDArray
+) -> Best:
+    """The items that the seeds link to most, and the mean weights of those links."""
+    if side == USERS:
+        raise ValueError("With mix=0 the model uses no factors, so it cannot compare users.")
+    items, seeds = all_rows(len(scorer.qi)), np.unique(seeds)
+    weights, shares = np.zeros(len(items)), np.full(len(seeds), 1 / len(seeds), np.float32)
+    scorer.links.add_to(one_row(shares, seeds), one_row(weights, items), weights)
+    hidden = np.concatenate([seeds, excluded, items[weights == 0]])
+    return best_of(weights, n, hidden, among)
+
+
 def neighbors(
     fitted: Fitted,
     side: int,
@@ -50,6 +63,8 @@ def neighbors(
     scorer, count = fitted.scorer, len(fitted.data.ids[side])
     check_count("n", n)
     rows, f, kernels = np.array(seeds, np.intc), scorer.n_learned, numeric(scorer.qi.dtype)
+    if not scorer.uses_factors:
+        return _linked(scorer, side, rows, n, among, excluded)
     if side == ITEMS:
         vectors = columns_of(scorer.qi, slice(scorer.n_compared))
         weights = scorer.cached("shrinkage", fitted.popularity, partial(_shrinkage, scorer))

@@ -30,6 +30,7 @@ _FEWEST_USERS, _MOST_USERS = 1500, 6000  # between these, a fifth of the users t
 _SHARE = 0.2  # of those users' pairs that is held out
 _VISIT_LENGTHS = 1, 3  # each of those users also stands for visitors with so many items
 _EPOCHS_AFRESH = 5  # for the blend of a continued model that has none to keep
+_BLEND_LIFE = 0.1  # the growth of the data after which a continued model fits its blend again
 _N_CANDIDATES = 20  # that each part puts forward in a case
 _SOFTNESS = 0.04  # the gap between two scores, as a share of their range, that counts as clear
 _HALF_GAIN = 10  # a target with so many candidates above it is worth half of one at the top
@@ -224,13 +225,18 @@ def _fitted_blend(
     return fit_weights(combined, *others) @ free if all_finite(combined) else None
 
 
-def _earlier_blend(context: FitContext, unknown: list[str], mix: float | None) -> NDArray | None:
-    """The blend of the model that is continued, if it fitted the same weights for the same mix."""
+def _earlier_blend(
+    context: FitContext, unknown: list[str], mix: float | None
+) -> tuple[NDArray | None, int]:
+    """The blend of the model that is continued, if it still serves, and the size of its data."""
+    size = context.data.n_ratings
     shown = context.start.chosen.get("blend") if context.start else None
-    if not (context.start and shown and shown.get("fitted") == unknown):
-        return None
-    keeps_mix = mix is None or np.allclose(shown["mix"], mix, rtol=1e-9, atol=1e-8)
-    return vars(context.start.scorer)["blend"] if keeps_mix else None
+    if context.start and shown and shown.get("fitted") == unknown:
+        keeps_mix = mix is None or np.allclose(shown["mix"], mix, rtol=1e-9, atol=1e-8)
+        size_then = shown.get("n_ratings", context.start.data.n_ratings)
+        if keeps_mix and abs(size - size_then) <= _BLEND_LIFE * size_then:
+            return vars(context.start.scorer)["blend"], size_then
+    return None, size
 
 
 def train_blended(
@@ -244,7 +250,8 @@ def train_blended(
     """Trains a list model: first without a holdout, to fit the blend, and then on everything."""
     train, epochs = make_trainer(context), iter(context.epochs())
     unknown = ["mix"] * (has_links and mix is None) + ["popularity"] * popularity
-    free, blend = _free_parts(has_links, mix, popularity), _earlier_blend(context, unknown, mix)
+    free = _free_parts(has_links, mix, popularity)
+    blend, size = _earlier_blend(context, unknown, mix)
     if blend is None and unknown:
         if context.start or context.n_epochs < 2:
             # A continued model has seen the held-out events, and one epoch cannot be shared.
@@ -264,7 +271,8 @@ def train_blended(
     of_factors, of_popularity = scorer.blend_weights(BLEND_LENGTHS)
     shown = {"length": BLEND_LENGTHS.astype(int), "mix": of_factors, "popularity": of_popularity}
     context.choose(
-        blend={name: column.tolist() for name, column in shown.items()} | {"fitted": fitted}
+        blend={name: column.tolist() for name, column in shown.items()}
+        | {"fitted": fitted, "n_ratings": size}
     )
     context.choose(popularity=popularity, like_above=scorer.like_above)
     return scorer.calibrated(context.data)

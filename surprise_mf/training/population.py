@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.table import ITEMS
 from ..data.trainset import ArrayTrainset
+
+# In ratings. Much of the spread of items' biases follows their popularity, which a new item has yet
+# to show. Without this, two or three top ratings would put it at the head of every list.
+_LEAST_BIAS_PENALTY = 5
 
 
 def sample_by_size(counts: NDArray, size: int) -> NDArray:
@@ -31,6 +36,9 @@ def population(core: dict[str, Any], data: ArrayTrainset) -> dict[str, Any]:
             precisions.append(
                 np.linalg.inv(np.einsum("ki,kj->ij", centred, centred) / len(rows) + np.diag(floor))
             )
+    noise = core.get("noise", core["spread"] ** 2 / 2)
+    if core["biased"]:
+        variances[ITEMS][-1] = min(variances[ITEMS][-1], noise / _LEAST_BIAS_PENALTY)
     described = {"row_means": np.array(means), "row_variances": np.array(variances)}
     described |= {"row_precisions": np.array(precisions)} if precisions else {}
-    return {"noise": core["spread"] ** 2 / 2} | core | described
+    return core | described | {"noise": noise}

@@ -43,7 +43,9 @@ class Start(NamedTuple):
         old = old[self.rows[side]] * (self.rows[side] >= 0)
         return np.minimum(old, new) / np.maximum(np.maximum(old, new), 1)
 
-    def fill(self, name: str, out: NDArray, scale: float = 1, keys: NDArray | None = None) -> None:
+    def fill(
+        self, name: str, out: NDArray, scale: float = 1, shift: Any = 0, keys: NDArray | None = None
+    ) -> None:
         """Copies a field's old rows into `out`, where there are any. Days need their `keys`."""
         old = getattr(self.scorer, name, None)
         if old is None or old.shape[1:] != out.shape[1:]:
@@ -57,4 +59,4 @@ class Start(NamedTuple):
                 return
             rows = find_keys(old_keys, renumbered(keys, self.rows[USERS][users_of(keys)]))
         known = np.flatnonzero((rows >= 0) & (rows < len(old)))
-        out[known] = np.asarray(old)[rows[known]] * scale
+        out[known] = np.asarray(old)[rows[known]] * scale + shift

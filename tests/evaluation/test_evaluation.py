@@ -18,6 +18,7 @@ from surprise_mf import (
     ranking_metrics,
     tune,
 )
+from surprise_mf.kernels.threads import usable_threads
 
 
 def plain_metrics(algo, trainset, testset, k, threshold):
@@ -73,7 +74,9 @@ def test_ranking_metrics_against_their_definitions(algo, split, k, threshold):
         algo.fit(split[0]), testset, k, threshold=threshold, unknown_users="include"
     )
     assert found.pop("n_unknown_users") == 1
-    assert found == pytest.approx(plain_metrics(algo, split[0], testset, k, threshold or 0))
+    # The popular list has a few ties far down, which this statement breaks by their order.
+    expected = plain_metrics(algo, split[0], testset, k, threshold or 0)
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 def test_ranking_metrics_errors(split):
@@ -154,10 +157,12 @@ def test_a_dask_cluster_gives_local_results(data):
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
+    threads = usable_threads(None)
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         with joblib.parallel_config(backend="dask"):
             remote = run(-1)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 3
+    assert usable_threads(None) == threads
     assert remote == run(1)
     assert (
         remote[0]

@@ -386,7 +386,8 @@ def test_whole_numbers_written_as_floats(load):
 def test_the_memory_limit_is_the_containers(tmp_path, monkeypatch):
     (tmp_path / "cgroup").write_text("0::/jobs/one\n")
     (tmp_path / "jobs" / "one").mkdir(parents=True)
-    files = {"max": 2**30, "current": 2**30 - 2**28, "stat": f"inactive_file {2**28}"}
+    cache = f"active_anon 99\nactive_file {2**27}\ninactive_file {2**27}"
+    files = {"max": 2**30, "current": 2**30 - 2**28, "stat": cache}
     for name, content in files.items():
         (tmp_path / "jobs" / f"memory.{name}").write_text(f"{content}\n")
     monkeypatch.setattr(checks, "_CGROUPS", tmp_path)

@@ -39,7 +39,7 @@ def test_typing_any_chosen_value_changes_nothing(kind, trainset):
     ("kind", "given", "following"),
     [
         (MF, {"lr_all": 1e-4}, {"lr_pu", "lr_qi"}),
-        (MF, {"init_mean": 0}, set()),
+        (MF, {"init_mean": 0.2}, set()),
         (SVD, {"reg_bu": 0.5}, set()),
         (TimeSVDpp, {"reg_all": 0.5}, {"reg_pu", "reg_qi"}),
         (ALS, {"reg_row": 1}, set()),

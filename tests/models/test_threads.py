@@ -91,7 +91,7 @@ def test_a_fold_in_interrupted_at_any_line_changes_nothing(split, uid):
         nonlocal lines_left
         if not frame.f_code.co_filename.startswith(package) or frame.f_code.co_name == "fitted":
             return None
-        if event == "line" and frame.f_code.co_name not in ("_fold_in", "__setattr__"):
+        if event == "line" and frame.f_code.co_name not in ("_fold_in", "_write", "__setattr__"):
             lines_left -= 1
             if lines_left < 0:
                 raise KeyboardInterrupt

@@ -26,7 +26,8 @@ from surprise_mf import (
 @pytest.mark.parametrize("history", [[4, "9", 4], [(4, 5), (9, 1), (12, 0)], {4: 2}])
 @pytest.mark.filterwarnings("ignore:Ratings run")
 def test_a_visitor_gets_what_a_folded_user_would(model, history):
-    before, options = model.fitted, {"exclude": [7], "timestamp": "2021-01-01"}
+    before, options = model.fitted, {"exclude": [7]}
+    options |= {"timestamp": "2021-01-01"} if before.scorer.timed else {}
     found = model.recommend_from(history, 8, **options)
     assert model.fitted is before
     model.fold_in("new", history)

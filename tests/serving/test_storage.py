@@ -1,5 +1,7 @@
 """Saved models."""
 
+import gzip
+import io
 import json
 import os
 import pickle
@@ -61,17 +63,30 @@ def test_feedback_is_saved(split, path):
 
 
 def test_id_types_are_kept(path):
-    ids = [7, "7", "007", 2.5, ("a", (1, 2)), 10**30, "é\ud800", np.int64(3), None]
+    ids = [7, "7", "007", 2.5, ("a", (1, 2)), 10**30, "é\ud800", np.int64(3)]
+    ids += [uuid.UUID(int=5), b"\xff7", (b"a", uuid.UUID(int=6))]
     quick(SVD).fit(trainset_of([(raw, raw, 3) for raw in ids])).save(path)
     found = [load(path).trainset.to_raw_iid(i) for i in range(len(ids))]
     assert found == ids
-    assert list(map(type, found)) == [int, str, str, float, tuple, int, str, int, type(None)]
+    assert list(map(type, found)) == [
+        int,
+        str,
+        str,
+        float,
+        tuple,
+        int,
+        str,
+        int,
+        uuid.UUID,
+        bytes,
+        tuple,
+    ]
 
 
 def test_a_failed_save_leaves_the_old_file(split, path, monkeypatch):
     path.write_bytes(b"old")
-    with pytest.raises(TypeError, match="UUID"):
-        quick(SVD).fit(trainset_of([(uuid.uuid4(), 1, 3)])).save(path)
+    with pytest.raises(TypeError, match="frozenset"):
+        quick(SVD).fit(trainset_of([(frozenset(), 1, 3)])).save(path)
 
     def interrupted(file, **arrays):
         file.write(b"half")
@@ -180,9 +195,8 @@ def test_every_format_still_opens(file):
     """Each file was saved from generated data when its format was new. Never write them again."""
     version, name = file.stem.split("-")
     recorded, model = json.loads((FIXTURES / f"{version}.json").read_text())[name], load(file)
-    assert model.predict(3, 4, timestamp=1_600_000_000).est == pytest.approx(
-        recorded["est"], abs=1e-5
-    )
+    time = 1_600_000_000 if model.fitted.scorer.timed else None
+    assert model.predict(3, 4, timestamp=time).est == pytest.approx(recorded["est"], abs=1e-5)
     assert [iid for iid, _ in model.recommend(3, 3)] == recorded["top"]
     model.fold_in("new", [(4, 5), (2, 1)])
     assert model.explain("new", 5).score == pytest.approx(recorded["folded"], abs=1e-4)
@@ -213,3 +227,50 @@ def test_an_older_model_can_be_saved_again_and_continued(file, path):
     model.save(path)
     assert load(path).recommend(3) == model.recommend(3)
     assert len(model.fit(model.trainset, start_from=load(path)).recommend(3, 3)) == 3
+
+
+def test_file_objects_are_saved_to_and_loaded_from(split, path):
+    model = quick(SVD).fit(split[0])
+    with gzip.open(path, "wb") as file:  # which can neither seek nor read
+        model.save(file)
+    with gzip.open(path) as file:
+        assert_same_answers(model, load(file), split[1])
+        assert not file.closed
+    with pytest.raises(TypeError, match="binary mode"):
+        model.save(io.StringIO())
+
+
+@pytest.mark.parametrize("raw", [None, float("nan"), np.float32("nan"), pd.NA, pd.NaT, (1, None)])
+def test_missing_ids_are_refused(raw, split):
+    model = quick(SVD).fit(split[0])
+    for call in model.fold_in, model.fold_in_item:
+        with pytest.raises(ValueError, match="is missing"):
+            call(raw, [(3, 4)])
+    with pytest.raises(ValueError, match="user id .* is missing"):
+        model.fit(trainset_of([(1, 1, 3), (raw, 1, 4)]))
+
+
+def test_what_would_not_load_is_not_saved(split, path):
+    path.write_bytes(b"old")
+    model = quick(SVD).fit(split[0])
+    model.trainset.rating_scale = 5, 1
+    with pytest.raises(ValueError, match="cannot be saved"):
+        model.save(path)
+    assert path.read_bytes() == b"old"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs owners and groups")
+def test_saving_keeps_the_owner_and_syncs_the_folder(split, path, monkeypatch):
+    path.write_bytes(b"old")
+    others = (1234, 5678) if os.geteuid() == 0 else (-1, os.getgroups()[-1])
+    os.chown(path, *others), os.chmod(path, 0o640)
+    before, synced = path.stat(), []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    quick(SVD).fit(split[0]).save(path)
+    after = path.stat()
+    assert (after.st_uid, after.st_gid, after.st_mode) == (
+        before.st_uid,
+        before.st_gid,
+        before.st_mode,
+    )
+    assert synced == [after.st_ino, path.parent.stat().st_ino]

@@ -96,3 +96,12 @@ def test_a_refit_fits_the_weights_that_the_old_model_did_not(trainset):
 def test_a_single_factor_is_learned(kind, trainset):
     model = quick(kind, n_factors=1).fit(trainset)
     assert not model.chosen["popularity"] and model.pu.std() > 1e-3
+
+
+def test_a_continued_model_fits_its_blend_again_once_the_data_has_grown():
+    rows, model, sizes = tastes(0), None, []
+    for size in 8000, 8500, 9000, 9500:
+        trainset = load_ratings(rows[:size]).build_full_trainset()
+        model = IALS(8, random_state=0).fit(trainset, start_from=model)
+        sizes.append(model.chosen["blend"]["n_ratings"])
+    assert sizes == [8000, 8000, 9000, 9000]

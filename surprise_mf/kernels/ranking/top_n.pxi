@@ -12,9 +12,10 @@ cdef struct Hidden:
 
 
 cdef struct Lists:
-    # Some items for each user.
+    # Some items for each user and, if they are liked, how strongly.
     const int64_t* starts
     const int* items
+    const float* strengths
 
 
 cdef struct Work:
@@ -204,7 +205,7 @@ cdef class Catalogue:
         self, const real* user, double level, Hidden hidden, Shortlist heap, float* boosts,
         Shortlist before,
     ) noexcept nogil:
-        """TaskQueue the shortlist by factors alone into the one with `boosts`, and zeroes those.
+        """Turns the shortlist by factors alone into the one with `boosts`, and zeroes those.
 
         No other item's factors score above the old shortlist's worst, and no boost is negative.
         """
@@ -273,7 +274,8 @@ cdef class Catalogue:
                 self.scan(user, levels[u], hidden, heaps[u])
             if work.boosts != NULL and liked.starts[u + 1] > liked.starts[u]:
                 self.links.spread(
-                    liked.items + liked.starts[u], liked.starts[u + 1] - liked.starts[u],
+                    liked.items + liked.starts[u], liked.strengths + liked.starts[u],
+                    liked.starts[u + 1] - liked.starts[u],
                     work.boosts, work.boosts + self.vectors.n_rows + 16,
                 )
                 self.add_links(user, levels[u], hidden, heaps[u], work.boosts, work.spare)
@@ -288,8 +290,9 @@ cdef class Catalogue:
         """Fills `items` and `scores`, best first. Where too few items are left, a row ends in -1.
 
         `unwanted` and `liked` have the starts and the items of a row for each user: the items to
-        leave out, and those whose links count.
+        leave out, and those whose links count. `liked` also has their strengths.
         """
+        cdef const float[::1] strengths = None if self.links is None else liked[2]
         liked = unwanted if self.links is None else liked
         cdef const int64_t[::1] starts = unwanted[0], liked_starts = liked[0]
         cdef const int[::1] seen = unwanted[1], liked_items = liked[1]
@@ -298,20 +301,21 @@ cdef class Catalogue:
             raise ValueError("user and item factors differ in length")
         cdef const int* seen_from = checked_items(seen, self.vectors.n_rows)
         cdef const int* liked_from = checked_items(liked_items, self.vectors.n_rows)
+        cdef const float* strengths_from = NULL if strengths is None else &strengths[0]
         cdef Scratch scratch = Scratch()
         cdef Work work = self.new_work(scratch, GROUP, room)
         with nogil:
             for first from 0 <= first < (n_users if room else 0) by GROUP:
                 self.rank_group(
                     &users[first, 0] if self.dim else NULL, &levels[first],
-                    min(<size>GROUP, n_users - first), Lists(&starts[first], seen_from),
-                    Lists(&liked_starts[first], liked_from),
+                    min(<size>GROUP, n_users - first), Lists(&starts[first], seen_from, NULL),
+                    Lists(&liked_starts[first], liked_from, strengths_from),
                     Shortlist(&scores[first, 0], &items[first, 0], room), work,
                 )
 
     def best(
         self, const real[::1] user, double level, size room, const int[::1] unwanted,
-        const int[::1] liked,
+        const int[::1] liked, const float[::1] strengths=None,
     ):
         """`rank` for one user, as a list of items and a list of scores."""
         cdef int64_t starts[4]
@@ -319,8 +323,10 @@ cdef class Catalogue:
         if user.shape[0] != self.dim:
             raise ValueError("user and item factors differ in length")
         starts[:] = [0, unwanted.shape[0], 0, liked.shape[0]]
-        cdef Lists hidden = Lists(&starts[0], checked_items(unwanted, self.vectors.n_rows))
-        cdef Lists linked = Lists(&starts[2], checked_items(liked, self.vectors.n_rows))
+        cdef Lists hidden = Lists(&starts[0], checked_items(unwanted, self.vectors.n_rows), NULL)
+        cdef Lists linked = Lists(&starts[2], checked_items(liked, self.vectors.n_rows), NULL)
+        if liked.shape[0]:
+            linked.strengths = &strengths[0]
         cdef Scratch scratch = Scratch()
         cdef Work work = self.new_work(scratch, 1, room)
         cdef double* scores = <double*>scratch.take(2 * room, sizeof(double))

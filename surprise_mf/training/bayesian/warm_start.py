@@ -11,6 +11,9 @@ from ...scoring.scorer import BIASES, VECTORS
 from ..start import Start
 from .gibbs import Sampler
 
+_CATCHING_UP = 8  # draws of the priors alone
+_ROW_PRECISION, _TERM_PRECISION = 10, 50  # below what most data leads to
+
 
 def start_sampler(
     sampler: Sampler, start: Start, data: ArrayTrainset, days: UserDays | None
@@ -20,12 +23,13 @@ def start_sampler(
     for side, own in enumerate(sampler.sides):
         start.fill(VECTORS[side], own.rows[:, : sampler.f], spread**-0.5)
         start.fill(BIASES[side], own.rows[:, sampler.f], 1 / spread)
-        for _ in range(4):  # the priors must catch up with the rows before those are redrawn
+        # The priors' means must catch up with the rows before those are redrawn. Their precisions
+        # are held low, because means vary less than draws do, and each refit would shrink them.
+        for _ in range(_CATCHING_UP):
             own.draw_prior()
-        # Means vary less than draws do, and would leave the priors too narrow.
-        own.precisions = own.precisions.clip(max=20)
+            own.precisions[:], own.y_precisions[:] = _ROW_PRECISION, _TERM_PRECISION
     if days:
-        start.fill("day", sampler.days, 1 / spread, days.keys)
+        start.fill("day", sampler.days, 1 / spread, keys=days.keys)
     if sampler.ordinal:
         start.fill("cuts", cuts := data.global_mean + spread * sampler.ordinal.cuts[:, 1:-1])
         sampler.ordinal.start_at((cuts - data.global_mean) / spread)

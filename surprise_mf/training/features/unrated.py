@@ -46,5 +46,7 @@ def with_unrated(fitted: Fitted, features: tuple[SideFeatures | None, ...]) -> F
             scorer, ids[side] = _with_side(scorer, side, described, counts > 0), described.ids
     table = replace(data.table, user_ids=ids[USERS], item_ids=ids[ITEMS])
     encodings = tuple(described and described.encoding for described in features)
-    grown = data.with_table(table)
-    return fitted._replace(scorer=scorer, data=grown, encodings=encodings)
+    grown = data.with_table(table, data.folded_features)
+    people = features[USERS]
+    texts = people.encoding.texts_in(people.rows) if people else None
+    return fitted._replace(scorer=scorer, data=grown, encodings=encodings, user_texts=texts)

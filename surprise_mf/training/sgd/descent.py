@@ -13,7 +13,7 @@ from ...data.trainset import ArrayTrainset
 from ...kernels import fill_random, numeric, padded_zeros
 from ...kernels.normals import standard_normals
 from ...kernels.threads import row_spans
-from ...scoring.scorer import Scorer
+from ...scoring.scorer import VECTORS, Scorer
 from ..context import FitContext
 from ..holdout import hold_out
 
@@ -24,8 +24,8 @@ _RESTARTS = 12  # of a run that diverges, each with smaller rates
 _SAFE_BIAS_RATE = 0.005  # at which biases converge on any scale
 _MAX_REACH = 0.4  # the share of an error that one step may remove, past which factors swing
 _BIAS_SHARE = 0.5  # of reg_row, in standard deviations of the ratings, that falls on a bias
+_RUNAWAY = 1.5  # how much faster than biases the factors of an earlier model must fade
 _YJ_MULTIPLE = 6.7  # of reg_row, on a y_j, which is stepped at every rating of each of its users
-_FADING = 0.9  # of the factors that a fit continues from
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class DescentSettings:
     early_stopping: bool
     validation_fraction: float
     patience: int
+    fading: float  # the share of an earlier model's way from the starting point that is kept
 
     @property
     def biased(self) -> bool:
@@ -49,13 +50,9 @@ class DescentSettings:
         return "bu" in self.rates
 
     @property
-    def fading(self) -> float:
-        """What an earlier model's factors are multiplied by before training continues.
-
-        Without a penalty on each row, only stopping early keeps factors from overfitting, and a
-        chain of refits would never stop.
-        """
-        return _FADING if self.biased and not self.reg_row else 1.0
+    def factor_fading(self) -> float:
+        """`fading` for factors. They grow by feeding on each other, unless a penalty holds them."""
+        return self.fading ** (1 if self.reg_row else _RUNAWAY)
 
 
 class Run(NamedTuple):
@@ -126,10 +123,11 @@ def start_core(
     )
     core = context.core(pu, qi, settings.biased)
     if context.start:
-        for name in "pu", "qi":
-            context.start.fill(name, core[name], settings.fading)
+        for name, mean in zip(VECTORS, settings.init_means, strict=True):
+            kept = settings.factor_fading
+            context.start.fill(name, core[name], kept, (1 - kept) * mean)
         for name in ("bu", "bi") if settings.biased else ():
-            context.start.fill(name, core[name])
+            context.start.fill(name, core[name], settings.fading)
     by_user, by_item = context.data.by_user.counts(), context.data.item_counts
     penalized = {"pu": (pu, by_user), "qi": (qi, by_item)}
     if settings.biased:
@@ -165,7 +163,7 @@ def descend(context: FitContext, asked: DescentSettings, start: Starter) -> Scor
     if context.start:
         context.choose(epochs_before=context.start.chosen.get("epochs_before", 0))
     else:
-        context.choose(epochs_before=context.n_epochs * 5 // 6)
+        context.choose(epochs_before=context.n_epochs // 2)  # so refits step at the usual rate
     context.choose(**{f"lr_{term}": rate for term, rate in rates.items()})
     context.choose(**{f"reg_{term}": penalty for term, penalty in asked.penalties.items()})
     for name, values in ("lr_all", rates), ("reg_all", asked.penalties):

@@ -79,10 +79,12 @@ def _start(
     )
     y[data.n_items :] = 0  # most are seen too seldom to unlearn a random start
     if context.start:
-        context.start.fill("yj", y[: data.n_items, :f], settings.fading)
+        context.start.fill("yj", y[: data.n_items, :f], settings.factor_fading)
     visits = np.repeat(rows.counts(), implicit.counts())
     penalized["yj"] = y, np.bincount(implicit.columns, visits, len(y)).astype(np.int64)
-    time_fields, time_terms = start_time_terms(context, time, penalized) if time else ({}, None)
+    time_fields, time_terms = (
+        start_time_terms(context, time, penalized, settings.fading) if time else ({}, None)
+    )
     spans = rating_spans(rows.starts, 2 * y.shape[1])
     of_items = {"qi": arrays[1], "bi": arrays[3], "yj": y} | (
         {"bin": time_fields["bin"]} if time else {}

@@ -22,7 +22,7 @@ class TimeSettings(NamedTuple):
 
 
 def start_time_terms(
-    context: FitContext, settings: TimeSettings, penalized: Penalized
+    context: FitContext, settings: TimeSettings, penalized: Penalized, fading: float
 ) -> tuple[dict[str, Any], Callable[[Steps, Any], Any]]:
     """The scorer's time fields, and what gives the kernel its terms. Adds to `penalized`."""
     data, f, n_bins = context.data, context.n_factors, settings.n_bins
@@ -55,8 +55,9 @@ def start_time_terms(
         times_stepped = visits.get(term, by_slot)
         penalized[term] = terms[term].reshape(len(times_stepped), -1), times_stepped
     fields: dict[str, Any] = terms | {k: terms[k][:, :f] for k in ("factor_drift", "day_factors")}
-    for term in settings.terms if context.start else ():
-        context.start.fill(term, fields[term], keys=keys if term.startswith("day") else None)  # type: ignore[union-attr]
+    if start := context.start:
+        for term in settings.terms:
+            start.fill(term, fields[term], fading, keys=keys if term.startswith("day") else None)
     fields |= {"day_keys": keys, "mean_days": mean_days, "last_days": last_days}
     fields |= {"first_day": first_day, "last_day": last_day, "beta": float(settings.beta)}
     return fields, lambda steps, by_bin: numeric(context.dtype).TimeTerms(

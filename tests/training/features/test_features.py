@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from surprise.model_selection import GridSearchCV, cross_validate, train_test_split
 
 import surprise_mf as mf
-from surprise_mf.data.features import Encoding
+from surprise_mf.data.features import Encoding, plain_cells
 from surprise_mf.data.ids import Ids
 from surprise_mf.data.side_features import SideFeatures
 from surprise_mf.kernels.threads import ThreadPool
@@ -74,7 +74,9 @@ def test_every_kind_of_column_is_encoded():
         ("day", "rank"): [[0], [0], [1], [0]],
     }
     for k in range(4):
-        assert_allclose(dense(encoding.of_one(frame.iloc[k]), matrix.shape[1])[0], matrix[k])
+        assert_allclose(
+            dense(encoding.of_one(plain_cells(frame.iloc[k])), matrix.shape[1])[0], matrix[k]
+        )
 
 
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=9, freq="40D"))
@@ -89,7 +91,9 @@ def test_dates_are_ranked_however_they_are_written(column):
     matrix = dense(rows, len(encoding.groups))
     assert (np.diff(matrix[:, 1]) > 0).all()
     for cell in column[4], DAYS[4], "2020-06-09":
-        assert_allclose(dense(encoding.of_one({"x": cell}), matrix.shape[1])[0], matrix[4])
+        assert_allclose(
+            dense(encoding.of_one(plain_cells({"x": cell})), matrix.shape[1])[0], matrix[4]
+        )
 
 
 @pytest.mark.parametrize(
@@ -103,7 +107,10 @@ def test_dates_are_ranked_however_they_are_written(column):
 def test_one_row_is_encoded_as_in_its_table(column):
     encoding, rows = Encoding.fitted_to(column.to_frame("x"))
     assert "values" in [block.kind for block in encoding.blocks]
-    assert encoding.of_one({"x": column.iloc[5]}).columns.tolist() == rows.row(5)[0].tolist()
+    assert (
+        encoding.of_one(plain_cells({"x": column.iloc[5]})).columns.tolist()
+        == rows.row(5)[0].tolist()
+    )
 
 
 def test_a_many_valued_column_stays_sparse():

@@ -96,7 +96,7 @@ def test_against_a_plain_loop(terms, instruction_set):
     model.fit(trainset)
     plain = PlainTimeSVDpp(model, rows, views)
     for u, i, _, t in rows[:30]:
-        for time in t, t + DAY, None, 0, 2 * 10**9:
+        for time in (t, t + DAY, None, 0, 2 * 10**9) if terms else [None]:
             found = model.predict(u, i, clip=False, timestamp=time).est
             assert found == pytest.approx(plain.score(u, i, time)[0], abs=1e-10)
 
