@@ -10,7 +10,6 @@ from typing import Any
 MAX_RATINGS = 2**31 - 1  # places are 32-bit, and so are inner ids
 MAX_FACTORS = 4096
 MAX_RATING = 1e12  # sums of squares must stay finite in float32
-MAX_LINE_LENGTH = 2**17  # of a row that holds one rating
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # The folder, and the files with the limit and the usage, in each version of Linux's control groups.
 _VERSIONS = (

@@ -83,7 +83,7 @@ def _markers(text: str) -> list:
     return [
         float(marker) if re.fullmatch(r"-?\d+(\.\d*)?", marker) else marker
         for marker in text.split(",")
-    ]
+    ] * (text != "[]")
 
 
 def _words(text: str) -> dict[str, float]:
@@ -108,6 +108,8 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "kind": {"choices": KINDS, "help": "what the values mean"},
     "duplicates": {"choices": ["keep", "last", "mean", "sum"], "default": "keep"},
     "layout": {"choices": LAYOUTS, "help": "default: one rating in each row"},
+    "ordered": {"action": "store_true", "help": "rows, or a line's items, are in order of time"},
+    "table": {"metavar": "NAME", "help": "a workbook's sheet or a SQLite table"},
     "missing": {"type": _markers, "metavar": "A,B", "help": "markers that mean unrated"},
     "values": {"type": _words, "metavar": "WORD=N,...", "help": "a number for each word"},
     "bad_rows": {"choices": ["error", "skip"], "default": "error"},
@@ -122,9 +124,31 @@ LOAD_OPTIONS: dict[str, dict[str, Any]] = {
     "time_unit": {"metavar": "UNIT", "help": "s, ms, us, ns, days or excel"},
 }
 PAIR_OPTIONS = (
-    *("user", "item", "layout", "sep", "header", "skip_lines", "encoding"),
+    *("user", "item", "layout", "sep", "header", "skip_lines", "encoding", "table"),
     *("timestamp", "dayfirst", "yearfirst", "time_unit"),
 )
+
+
+_KEYWORDS = "|".join([*LOAD_OPTIONS, "include_seen", "unknown_users", "threshold"])
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with the flags that stand for the arguments that it names."""
+
+    def with_value(found: re.Match) -> str:
+        value = {"False": " none", "True": "", '""': ' ""', "[]": " []"}.get(found[2])
+        value = " " + re.sub(r"""[\s"'\[\]]""", "", found[2]) if value is None else value
+        return f"--{found[1].replace('_', '-')}{value}"
+
+    def alone(found: re.Match) -> str:
+        return re.sub(
+            rf"\b({_KEYWORDS})\b", lambda name: f"--{name[0].replace('_', '-')}", found[0]
+        )
+
+    message = re.sub(rf"""\b({_KEYWORDS})=("[^"]*"|'[^']*'|\[.*?\]|[-\w]+)""", with_value, message)
+    return re.sub(
+        rf"\b([Ss]et|Check|lower) ({_KEYWORDS})\b( (or|and) ({_KEYWORDS})\b)*", alone, message
+    )
 
 
 def _add_training(verb: argparse.ArgumentParser) -> None:

@@ -21,6 +21,7 @@ from .. import (
 from ..checks import integer
 from ..data.table import SIDE_NAMES, USERS
 from ..evaluation.validation import ERROR_MEASURES
+from ..io.descriptions import read_features
 from ..models.registry import MODELS
 from .arguments import LOAD_OPTIONS
 from .output import say
@@ -60,6 +61,7 @@ def read_data(arguments: Namespace) -> tuple[Dataset, dict[str, Any]]:
     (low, high), summary = data.reader.rating_scale, data.summary()
     counts = "{ratings:,} ratings, {users:,} users, {items:,} items".format(**summary)
     span = f"times {' to '.join(summary['times'])}" if summary["times"] else "no times"
+    span = "in order of time" if arguments.ordered else span
     say(f"{counts}, scale {low:g} to {high:g}, {span}", arguments.format)
     source = {"file": arguments.file, "generated": arguments.file is None, "columns": data.columns}
     return data, source | summary | {"scale": [low, high]}
@@ -70,10 +72,10 @@ def read_settings(arguments: Namespace, data: Dataset) -> dict[str, Any]:
     settings, paths = dict(arguments.set), (arguments.user_features, arguments.item_features)
     for side, (role, path) in enumerate(zip(SIDE_NAMES, paths, strict=True)):
         if path:
-            from ..io.descriptions import read_features
-
             ids = data.first_table().user_ids if side == USERS else data.first_table().item_ids
-            frame = read_features(Path(path), role, ids, arguments.encoding)
+            frame = read_features(
+                path, role, ids, encoding=arguments.encoding, bad_rows=arguments.bad_rows
+            )
             columns = ", ".join(map(repr, frame.columns))
             say(
                 f"Read {path}: {role} = {frame.index.name!r}, features = {columns}",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import compare, serve, train
-from .arguments import parse
+from .arguments import in_flags, parse
 from .output import write
 
 _VERBS = {
@@ -25,7 +25,7 @@ _VERBS = {
 
 
 def _say(kind: str, message: Any) -> None:
-    write(f"surprise-mf: {kind}: {' '.join(str(message).splitlines())}", sys.stderr)
+    write(f"surprise-mf: {kind}: {in_flags(' '.join(str(message).splitlines()))}", sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

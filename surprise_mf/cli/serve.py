@@ -2,12 +2,12 @@
 
 import warnings
 from argparse import Namespace
-from pathlib import Path
 
 from .. import load, load_ratings
 from ..checks import integer
 from ..data.ids import UNKNOWN
 from ..data.table import ITEMS
+from ..io.descriptions import read_titles
 from ..models.model import Model
 from .arguments import PAIR_OPTIONS
 from .output import columns_of, print_csv, print_json, print_records, print_table, say, write
@@ -15,18 +15,9 @@ from .output import columns_of, print_csv, print_json, print_records, print_tabl
 
 def _titles(arguments: Namespace, model: Model) -> dict:
     """By the model's own raw ids."""
-    if (path := arguments.titles) is None:
+    if arguments.titles is None:
         return {}
-    from ..io.descriptions import read_titles
-
-    ids = model.fitted.data.ids[ITEMS]
-    found = {
-        ids.find(iid): title for iid, title in read_titles(Path(path), arguments.encoding).items()
-    }
-    found.pop(UNKNOWN, None)
-    if not found:
-        raise ValueError(f"{path} has a title for none of the model's items. Check its id column.")
-    return {ids.raw[inner]: title for inner, title in found.items()}
+    return read_titles(arguments.titles, model.fitted.data.ids[ITEMS], encoding=arguments.encoding)
 
 
 def _print_columns(columns: dict, titles: dict, arguments: Namespace) -> None:

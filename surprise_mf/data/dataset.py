@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from surprise import Dataset, Reader, Trainset
+from surprise import Dataset, Reader
 from surprise.dataset import DatasetAutoFolds, DatasetUserFolds
 
 from .table import Table, as_triples
@@ -41,16 +41,6 @@ def meaning_of(data: Dataset) -> tuple[tuple[float, float], str | None]:
 def _as_list(rows: Any) -> list:
     # Copying a long list of scattered tuples costs a cache miss for each.
     return rows if type(rows) is list else list(rows)
-
-
-def as_testset(rows: Any) -> list:
-    if not isinstance(rows, Dataset | Trainset):
-        rows = _as_list(rows)
-        if not rows or (hasattr(rows[0], "__len__") and len(rows[0]) == 3):
-            return rows
-    raise TypeError(
-        "A testset is a list of (user, item, rating), from a splitter or trainset.build_testset()."
-    )
 
 
 def _summary_of(table: Table) -> dict[str, Any]:

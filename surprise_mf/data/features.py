@@ -1,7 +1,7 @@
 """Turns a table that describes users or items into sparse rows of numbers."""
 
-import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import date, timedelta
 from string import punctuation
 from typing import Any, NamedTuple
@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import is_number
-from .dates import Ambiguous, TimeParser
+from .dates import TimeParser, looks_like_date
 from .ids import is_missing
+from .numbers import Ambiguous, decimal_mark, parse_numbers
 from .rows import Rows, distinct_keys, sort_by_key
 
 _KNOTS = 6  # of a curve through a column of numbers
 _MOST_CURVES = 32  # more columns of numbers are an embedding, whose effect is linear
 _COLLECTIONS = list, tuple, set, frozenset, np.ndarray
 _SPACED = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
-_DATE = re.compile(r"\d{4}([-/.]\d\d?){2}|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{4}\b")
 Entries = tuple[NDArray, NDArray, NDArray]  # rows, features and amounts
 
 
@@ -65,37 +65,49 @@ def _words(rows: NDArray, text: Any) -> tuple[NDArray, Any]:
 def _are_dates(column: Any) -> bool:
     """Whether the first value is a date."""
     first = next((cell for cell in column.dropna().iloc[:1]), None)
-    return isinstance(first, date | np.datetime64) or bool(
-        isinstance(first, str) and _DATE.match(first.strip())
+    return isinstance(first, date | np.datetime64) or (
+        isinstance(first, str) and looks_like_date(first)
     )
 
 
 def _times(column: Any, parser: TimeParser) -> NDArray:
-    import pyarrow as pa
-
     try:
-        return parser.from_text(pa.array(list(map(str, column)), pa.string()))
+        return parser.from_text(_texts(column))
     except Ambiguous as error:
         cell = column.iloc[error.args[0]]
         raise ValueError(f"The date {cell!r} is ambiguous. Write it like 2024-01-31.") from None
 
 
-def _numbers(column: Any, parser: TimeParser | None = None) -> NDArray:
-    """The column's numbers or times, with NaN for whatever is neither."""
-    import pandas as pd
+def _texts(column: Any) -> Any:
+    import pyarrow as pa
 
+    cells = (int(cell) if isinstance(cell, bool | np.bool_) else cell for cell in column)
+    return pa.array(list(map(str, cells)), pa.string())
+
+
+def _decimal_mark(column: Any) -> str:
+    """Features have no option to ask for, so 1,299 is over a thousand unless others disagree."""
+    with suppress(Ambiguous):
+        return decimal_mark(_texts(column)) if column.dtype.kind == "O" else "."
+    return "."
+
+
+def _numbers(column: Any, parser: TimeParser | None = None, decimal: str = "") -> NDArray:
+    """The column's numbers or times, with NaN for whatever is neither."""
     if column.dtype.kind not in "biuf" and _are_dates(column):
         return _times(column, parser or TimeParser())
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
-    if column.dtype == object:
-        column = column.map(lambda cell: None if isinstance(cell, _COLLECTIONS) else cell)
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    if column.dtype.kind in "biuf":
+        numbers = column.to_numpy(float, na_value=np.nan)
+    else:
+        numbers = parse_numbers(_texts(column), decimal or _decimal_mark(column))
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _plain(name: str, column: Any) -> Any:
     """The column in a dense type. Lists of numbers would pass for tags, and so are refused."""
+    column = column.dt.to_timestamp() if column.dtype.name.startswith("period") else column
     column = column.sparse.to_dense() if column.dtype.name.startswith("Sparse") else column
     some = column.dropna().iloc[:20].tolist() if column.dtype.kind == "O" else []
     lists = [list(cell) for cell in some if isinstance(cell, list | tuple | np.ndarray)]
@@ -139,6 +151,7 @@ class Block(NamedTuple):
     kind: str
     levels: list
     date_order: list | None = None  # for a column of dates: dayfirst and yearfirst
+    decimal: str = "."
 
     @property
     def width(self) -> int:
@@ -189,7 +202,7 @@ def _is_numeric(column: Any) -> bool:
 def _blocks(name: str, column: Any, is_numeric: bool, bends: bool) -> Iterator[tuple[Block, Any]]:
     """The blocks that suit a column, each with its entries."""
     if is_numeric:
-        numbers = _numbers(column, parser := TimeParser())
+        numbers = _numbers(column, parser := TimeParser(), mark := _decimal_mark(column))
         order = [parser.dayfirst, parser.yearfirst] if _are_dates(column) else None
         distinct = np.unique(known := np.sort(numbers[numbers == numbers]))
         # A knot lies between two values, so that it is no one person's own.
@@ -197,7 +210,7 @@ def _blocks(name: str, column: Any, is_numeric: bool, bends: bool) -> Iterator[t
         knots = known.take(firsts[:, None] + [0, 1], mode="clip").mean(axis=1)
         knots = (distinct if len(distinct) <= _KNOTS else np.unique(knots)).tolist()
         for kind in ("rank", "curve")[: min(len(knots) - 1, 1 + bends)]:
-            yield (block := Block(name, kind, knots, order)), block.of_numbers(numbers)
+            yield (block := Block(name, kind, knots, order, mark)), block.of_numbers(numbers)
         # Whole numbers that recur may be codes, in no order.
         if order or (known % 1).any() or len(distinct) <= _KNOTS or not bends:
             return
@@ -277,7 +290,7 @@ class Encoding(NamedTuple):
                 elif block.date_order:
                     numbers = _times(pd.Series([cell]), TimeParser(None, *block.date_order))
                 else:
-                    numbers = _numbers(pd.Series([cell]))
+                    numbers = _numbers(pd.Series([cell]), None, block.decimal)
                 parts.append(block.of_numbers(numbers))
             else:
                 tokens = _cells(pd.Series([cell], dtype=object))

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import is_integer, is_number
-from .dates import LATEST, Ambiguous, TimeParser
+from .dates import LATEST, TimeParser
 from .ids import is_missing, values_of
+from .numbers import Ambiguous
 
 
 def _parse(texts: list[str]) -> list[float]:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from surprise import AlgoBase
 
 from ..checks import flag, integer, is_integer, number, one_of, optional, requiring
-from ..data.dataset import as_testset
 from ..data.ids import UNKNOWN, Ids
 from ..data.rows import among, distinct_keys, pair_keys, split_keys
 from ..data.table import ITEMS, USERS
 from ..io.arguments import as_pairs_of_ids
+from ..io.load import as_testset
 from ..kernels.convert import objects
 from ..scoring.top_n import NOTHING, best_in_rows
 from .lists import Lists, Ranker

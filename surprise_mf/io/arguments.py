@@ -11,8 +11,35 @@ from .roles import named_roles
 _PLAIN = list, tuple, set, np.ndarray
 
 
-def _is_table(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "iloc")
+def is_table(value: Any) -> bool:
+    """Whether a value is a table of pandas, polars, Arrow or a library like them."""
+    is_stream = (
+        hasattr(value, "__arrow_c_stream__")
+        and not hasattr(value, "dtype")
+        and not hasattr(value, "chunks")
+    )
+    return (
+        is_stream
+        or hasattr(value, "collect_schema")
+        or (hasattr(value, "columns") and hasattr(value, "iloc"))
+    )
+
+
+def as_arrow(table: Any) -> Any:
+    """Any table as an Arrow table. A lazy one is computed."""
+    import pyarrow as pa
+
+    return pa.table(table.collect() if hasattr(table, "collect") else table)
+
+
+def as_pandas(value: Any) -> Any:
+    """A table of another library as a DataFrame, and any other value as it is."""
+    if isinstance(value, _PLAIN) or hasattr(value, "iloc") or not is_table(value):
+        return value
+    import pandas as pd
+
+    columns = as_arrow(value).to_pydict()
+    return pd.DataFrame(columns, dtype=object).infer_objects()
 
 
 def _names_ids(name: Any) -> bool:
@@ -37,8 +64,8 @@ def id_column_of(name: str, raws: Any) -> Any:
 
 def id_list(name: str, raws: Any) -> list:
     """The argument `name` as a list of ids. What only looks like one is refused."""
-    if not isinstance(raws, _PLAIN):
-        if _is_table(raws) and raws.shape[1] == 1 and _names_ids(raws.columns[0]):
+    if not isinstance(raws := as_pandas(raws), _PLAIN):
+        if is_table(raws) and raws.shape[1] == 1 and _names_ids(raws.columns[0]):
             raws = raws.iloc[:, 0]
         labels = getattr(getattr(raws, "index", None), "name", None)
         if labels and raws.ndim == 1 and _names_ids(labels) and not _names_ids(raws.name):
@@ -53,12 +80,12 @@ def is_per_user(items: Any) -> bool:
     """Whether an argument gives each user their own items, rather than one list for all."""
     if items is None or isinstance(items, _PLAIN):
         return False
-    return isinstance(items, Mapping) or (_is_table(items) and items.shape[1] > 1)
+    return isinstance(items, Mapping) or (is_table(items) and as_pandas(items).shape[1] > 1)
 
 
 def as_pairs_of_ids(name: str, per_user: Any) -> tuple[Iterable, Iterable]:
     """The raw user and item of each pair in a dict of lists, or in a table of user and item."""
-    if not is_per_user(per_user):
+    if not is_per_user(per_user := as_pandas(per_user)):
         raise TypeError(f"{name} must be a dict from users to items, or a table of user and item.")
     if isinstance(per_user, Mapping):
         lists = {uid: id_list(f"{name}[{uid!r}]", items) for uid, items in per_user.items()}
@@ -88,7 +115,7 @@ def as_entries(ratings: Any, role: str) -> list:
     """The entries of a history, whose ids have this role. Each is an id, or an id and a value."""
     if type(ratings) is list:
         return ratings
-    if _is_table(ratings):
+    if is_table(ratings := as_pandas(ratings)):
         ids, values = _column(ratings, role), _column(ratings, "rating")
         if ids is not None and values is not None:
             return list(zip(ids, values, strict=True))

@@ -1,6 +1,6 @@
-"""Turns Arrow columns into inner ids, ratings and times, or says which cells are wrong."""
+"""Turns a column into ids, ratings or times, and says which of its cells are wrong."""
 
-from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -9,148 +9,155 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from ..checks import MAX_RATING
-from ..data.dates import LATEST, Ambiguous, TimeParser
-from ..data.ids import Ids
-from ..data.table import narrowed
+from ..data.dates import LATEST, TimeParser
+from ..data.ids import is_missing, other_spelling
+from ..data.numbers import Ambiguous, as_numpy, decimal_mark, matches, parse_numbers
+from .options import Options
+from .raw_table import Column, as_text
+
+Faults = dict[
+    str | None, NDArray
+]  # a mask of rows for each problem. None is for "holds no rating".
+_ROUNDED = r"^-?(\d([.,]\d{1,9})?[eE]\+1[1-5]|\d([.,]\d+)?[eE]\+(1[6-9]|[2-9]\d)|\d{17,}\.0)$"
 
 
-class BadCells(Exception):
-    """The arguments are a mask of rows and what is wrong there, or None if they hold no rating."""
+def is_text(column: Column) -> bool:
+    """Whether a column holds Arrow strings."""
+    return getattr(column, "type", None) in (pa.string(), pa.large_string())
 
 
-def _reject(wrong: Any, problem: str | None) -> None:
-    if (mask := np.asarray(wrong)).any():
-        raise BadCells(mask, problem)
-
-
-def _doubt(unclear: NDArray, advice: str) -> None:
-    if unclear.any():
-        raise Ambiguous(unclear.argmax(), advice)
-
-
-def _matches(text: Any, pattern: str) -> NDArray:
-    return np.asarray(compute.match_substring_regex(text, pattern))
-
-
-def is_text(column: Any) -> bool:
-    """Whether an Arrow column holds strings."""
-    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
-
-
-def encoded(column: pa.ChunkedArray) -> tuple[NDArray, pa.Array]:
+def encoded(column: Column) -> tuple[NDArray, Any]:
     """Codes that follow first appearance, and the distinct values."""
+    if isinstance(column, np.ndarray):
+        import pandas as pd
+
+        return pd.factorize(column, use_na_sentinel=False)
+    column = column.cast(pa.string()) if pa.types.is_null(column.type) else column
     chunks = column.dictionary_encode(null_encoding="encode").chunks  # they share one dictionary
     codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks if len(chunk)])
     return codes, chunks[-1].dictionary
 
 
-def read_ids(column: pa.ChunkedArray, is_file_text: bool) -> tuple[NDArray, pa.Array]:
-    """One block's codes and distinct ids."""
+def _distinct_texts(column: Column) -> tuple[NDArray, Any]:
     codes, distinct = encoded(column)
-    if is_file_text and is_text(distinct):
-        distinct = compute.utf8_trim_whitespace(distinct)
-        if compute.min(compute.binary_length(distinct)).as_py() == 0:
-            _reject(_matches(distinct.fill_null("x"), "^$")[codes], "is empty")
-    if compute.any(absent := distinct.is_null(nan_is_null=True)).as_py():
-        _reject(np.asarray(absent)[codes], "is missing")
-    return codes, distinct
+    text = distinct.fill_null("") if is_text(distinct) else pa.array(as_text(distinct), pa.string())
+    return codes, compute.utf8_trim_whitespace(text)
 
 
-def join_ids(codes: NDArray, blocks: list[tuple[int, pa.Array]], is_file_text: bool) -> Ids:
-    """Turns codes into inner ids, in place, given each block's length and distinct ids."""
-    ids = pa.chunked_array([distinct for _, distinct in blocks])
-    # After a gap in a column of whole numbers, pandas holds and writes 196 as 196.0.
-    if is_file_text and is_text(ids) and compute.any(compute.ends_with(ids, ".0")).as_py():
-        if _matches(ids, r"^-?\d+(\.0)?$").all():
-            ids = compute.replace_substring(ids, ".0", "")
-    elif pa.types.is_floating(ids.type) and (np.asarray(ids).clip(-(2**53), 2**53) % 1 == 0).all():
-        ids = ids.cast(pa.int64()) if np.abs(ids).max() < 2**53 else ids
-    inner, distinct = encoded(ids)
-    for length, part in blocks:
-        codes[:length] = inner[codes[:length]]
-        codes, inner = codes[length:], inner[len(part) :]
-    return Ids(distinct.to_pylist())
+def read_ids(column: Column, is_file_text: bool) -> tuple[tuple[NDArray, Any], Faults]:
+    """The codes and the distinct ids."""
+    codes, ids = encoded(column)
+    wrong, rounded = {}, "has been rounded. Save the ids as text or as integers"
+    if isinstance(ids, np.ndarray):
+        wrong["is missing"] = np.array(list(map(is_missing, ids)), bool)
+        wrong[rounded] = np.array([isinstance(raw, float) and abs(raw) >= 2**53 for raw in ids])
+    elif is_text(ids):
+        ids = ids.fill_null("") if ids.null_count else ids
+        ids = compute.utf8_trim_whitespace(ids) if is_file_text else ids
+        problem = "is empty" if is_file_text else "is missing"
+        wrong[problem] = as_numpy(compute.binary_length(ids), "int64") == 0
+        wrong[rounded] = matches(ids, _ROUNDED)
+    else:
+        wrong["is missing"] = np.asarray(ids.is_null(nan_is_null=True))
+        if pa.types.is_floating(ids.type):
+            wrong[rounded] = np.spacing(np.abs(ids.to_numpy(zero_copy_only=False))) > 1
+    return (codes, ids), {problem: mask[codes] for problem, mask in wrong.items() if mask.any()}
 
 
-def _plain_numbers(column: pa.ChunkedArray) -> NDArray | None:
+def _as_integer(text: str) -> str:
+    """196 for 196.0 or 1.96e+02. Any other text stays as it is."""
+    is_float = text[-1:].isdigit() and not text.lstrip("-").isdigit()
+    return str(int(float(text))) if is_float and float(text) % 1 == 0 else text
+
+
+def join_ids(parts: list, is_file_text: bool) -> tuple[NDArray, list]:
+    """One numbering for the distinct ids of several parts: each one's number, and the raw ids.
+
+    After a gap, pandas holds and writes 196 as 196.0. That is the id 196, and so is "196".
+    """
+    if all(map(is_text, parts)):
+        ids = pa.chunked_array([part.cast(pa.large_string()) for part in parts])
+        as_floats = is_file_text and any(
+            compute.any(compute.match_substring(ids, c)).as_py() for c in ".+"
+        )
+        if as_floats and matches(ids, r"^(-?\d+(\.0+)?|\d(\.\d+)?[eE]\+(0\d|10)|\D*)$").all():
+            ids = pa.chunked_array([list(map(_as_integer, ids.to_pylist()))])
+        numbers, distinct = encoded(ids)
+        return numbers, distinct.to_pylist()
+    if len({getattr(part, "type", None) for part in parts}) == 1 and hasattr(parts[0], "type"):
+        numbers, distinct = encoded(pa.chunked_array(parts))
+        raws = distinct.to_pylist()
+    else:
+        raws = [raw for part in parts for raw in part.tolist()]
+        numbers = np.arange(len(raws))
+    if set(map(type, raws)) == {int} and len(raws) == numbers.max() + 1 == len(set(raws)):
+        return numbers, raws
+    raws = [None if is_missing(raw) else raw for raw in raws]
+    if all(raw % 1 == 0 for raw in raws if isinstance(raw, float | Decimal)):
+        raws = [int(raw) if isinstance(raw, float | Decimal) else raw for raw in raws]
+    index: dict[Any, int] = {}
+    for k, raw in enumerate(raws):
+        raws[k] = index.setdefault(
+            other if (other := other_spelling(raw)) in index else raw, len(index)
+        )
+    return np.array(raws, np.intc)[numbers], list(index)
+
+
+def _plain_numbers(column: Column) -> NDArray | None:
     try:
         numbers = column.cast(pa.float64(), safe=False).combine_chunks()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, AttributeError):
         return None
     return np.from_dlpack(numbers.fill_null(np.nan) if numbers.null_count else numbers)
 
 
-def _parse_numbers(text: pa.Array, decimal: str | None) -> NDArray:
-    """Numbers with either decimal mark and any thousands marks, and NaN for anything else."""
-    text = compute.if_else(_matches(text, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"), text, "")
-    if decimal is None:
-        commas = _matches(text, ",")
-        if (commas == _matches(text, r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")).all():
-            _doubt(commas, "may have a decimal comma or a thousands mark. Set decimal")
-        decimal = "," if commas.any() else "."
-        if decimal == ",":
-            _doubt(_matches(text, r"\."), "has a point, and others a decimal comma. Set decimal")
-    mark, point = (r"\.", ",") if decimal == "," else (",", r"\.")
-    digits = rf"(\d+|[1-9]\d{{0,2}}({mark}\d{{3}})+)"
-    is_number = _matches(text, rf"^[-+]?({digits}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$")
-    text = compute.replace_substring(compute.replace_substring_regex(text, mark, ""), ",", ".")
-    return np.asarray(compute.if_else(is_number, text, "nan").cast(pa.float64()))
-
-
-def read_ratings(
-    column: pa.ChunkedArray,
-    decimal: str | None,
-    values: Mapping[str, float],
-    missing: Sequence,
-    points_may_group: bool = False,
-) -> NDArray:
-    """The ratings. `values` maps lower-case words to numbers, and `missing` lists markers."""
-    is_plain = not values and not (is_text(column) and (decimal == "," or points_may_group))
-    ratings, unrated = _plain_numbers(column) if is_plain else None, False
-    if ratings is None:
-        codes, distinct = encoded(column)
-        text = compute.utf8_trim_whitespace(distinct.cast(pa.string()).fill_null(""))
+def read_ratings(column: Column, options: Options, sep: str) -> tuple[NDArray, Faults]:
+    """The ratings. A duration counts in seconds."""
+    if pa.types.is_duration(getattr(column, "type", pa.null())):
+        column = pa.chunked_array([np.asarray(column) / np.timedelta64(1, "s")])
+    decimal, markers, faults = options["decimal"], options.markers, Faults()
+    is_plain = not options.words and not (is_text(column) and (decimal == "," or sep == ";"))
+    if (ratings := _plain_numbers(column) if is_plain else None) is None:
+        codes, text = _distinct_texts(column)
         try:
-            if decimal is None and points_may_group:
-                points, grouped = _matches(text, r"\."), _matches(text, r"^[1-9]\d{0,2}(\.\d{3})+$")
-                if (grouped == points).all() and not points.all():
-                    _doubt(points, "may have a decimal point or a thousands mark. Set decimal")
-            numbers = _parse_numbers(text, decimal if is_text(distinct) else ".").copy()
+            decimal = (decimal or decimal_mark(text, sep == ";")) if is_text(column) else None
+            numbers = parse_numbers(text, decimal or decimal_mark(text))
         except Ambiguous as error:
-            raise Ambiguous((codes == error.args[0]).argmax(), error.args[1]) from None
+            raise error.among(codes) from None
         words = np.array(compute.utf8_lower(text).to_pylist(), object)
-        for word, value in ({"true": 1, "false": 0} | dict(values)).items():
+        for word, value in ({"true": 1, "false": 0} | options.words).items():
             numbers[words == word] = value
-        markers = [marker.strip().lower() for marker in missing if isinstance(marker, str)]
-        markers += ["", "nan"] * any(marker != marker for marker in missing)
-        ratings, unrated = numbers[codes], np.array([word in markers for word in words])[codes]
-        _reject(unrated, None)
-        if np.isnan(numbers).any():
-            problem = "is not a number. Set values for words, missing for a marker, or rating"
-            _reject(np.isnan(ratings), problem)
-    for marker in missing:
-        if column.type == pa.float32() and isinstance(marker, float):
+        marks = [marker.strip().lower() for marker in markers if isinstance(marker, str)]
+        marks += ["", "nan"] * any(marker != marker for marker in markers)
+        ratings, faults[None] = numbers[codes], np.array([word in marks for word in words])[codes]
+        faults["is not a number. Set values for words, or set missing for a marker"] = np.isnan(
+            ratings
+        )
+        markers = [marker for marker in markers if marker == marker != ""]
+    for marker in markers:
+        if getattr(column, "type", None) == pa.float32() and isinstance(marker, float):
             marker = float(np.float32(marker))
-        _reject(np.isnan(ratings) if marker != marker or marker == "" else ratings == marker, None)
+        is_marked = np.isnan(ratings) if marker != marker or marker == "" else ratings == marker
+        faults[None] = faults.get(None, False) | is_marked
     if not np.abs(ratings).max() <= MAX_RATING:
-        _reject(~np.isfinite(ratings), "is not a finite number")
-        _reject(np.abs(ratings) > MAX_RATING, f"is beyond the limit of {MAX_RATING:g}")
-    return narrowed(ratings, np.float32)
+        faults["is missing, or not a finite number"] = ~np.isfinite(ratings)
+        faults[f"is beyond the limit of {MAX_RATING:g}"] = np.abs(ratings) > MAX_RATING
+    return ratings, faults
 
 
-def read_times(column: pa.ChunkedArray, parser: TimeParser) -> NDArray:
-    """Unix seconds, from numbers, dates or text."""
-    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
-        stamps = np.asarray(column.cast(pa.timestamp("us"), safe=False))
-        seconds = (stamps - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+def read_times(column: Column, parser: TimeParser) -> tuple[NDArray, Faults]:
+    """Unix seconds, from numbers, dates or text. A duration counts as that long after 1970."""
+    kind = getattr(column, "type", pa.null())
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        stamps = np.asarray(column)
+        seconds = (stamps - np.zeros((), stamps.dtype)) / np.timedelta64(1, "s")
     elif (numbers := _plain_numbers(column)) is not None:
         seconds = parser.from_numbers(numbers)
     else:
-        codes, distinct = encoded(column.cast(pa.string()).fill_null(""))
+        codes, text = _distinct_texts(column)
         try:
-            seconds = parser.from_text(distinct)[codes]
+            seconds = parser.from_text(text)[codes]
         except Ambiguous as error:
-            raise Ambiguous((codes == error.args[0]).argmax(), error.args[1]) from None
-    problem = "is not a time like the others. To leave times out, set timestamp to False"
-    _reject(~(np.abs(seconds) <= LATEST), problem)
-    return narrowed(seconds, np.uint32)
+            raise error.among(codes) from None
+    problem = "is not a time like the others. Check dayfirst, or set timestamp=False"
+    return seconds, {problem: ~(np.abs(seconds) <= LATEST)}

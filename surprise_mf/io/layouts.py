@@ -1,139 +1,76 @@
-"""Turns matrices, lists and blocks into one row for each rating."""
+"""Turns lists, baskets, blocks and grids into one row for each rating."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from .grid import from_grid, is_a_grid
 from .options import ROLES, Options
-from .raw_table import Block, RawTable
-from .roles import looks_like_grid
-from .text.delimited import SPACES
-
-_USER = r"^([^\s,;:|]+)(:?\t|: )\s*"  # at the start of a list, if a colon or a tab sets it apart
+from .raw_table import RawTable
 
 
-def sheet_of_ratings(
-    blocks: Iterable[Block], width: int, described: str, unit: str = "row"
-) -> RawTable:
-    """A table whose columns are the user, the item, the rating and the time, as far as they go."""
-
-    def read(wanted: list[int]) -> Iterator[Block]:
-        for columns, places in blocks:
-            yield (
-                [pa.chunked_array(getattr(columns[k], "chunks", [columns[k]])) for k in wanted],
-                places,
-            )
-
-    return RawTable(list(ROLES[:width]), [[]] * width, read, unit, described=described)
-
-
-class _Cells(Sequence):
-    """Names each entry of a matrix by its row and column, when an error asks for it."""
-
-    def __init__(self, rows: Any, columns: Any) -> None:
-        self.rows, self.columns = rows, columns
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, k: Any) -> Any:
-        if isinstance(k, np.ndarray):
-            return _Cells(self.rows[k], self.columns[k])
-        return f"{self.rows[k]}, column {self.columns[k]}"
-
-
-def from_matrix(matrix: Any, options: Options) -> RawTable:
-    """Row and column numbers are the ids. A sparse matrix's stored zeros are ratings."""
-    if hasattr(matrix, "tocoo"):
-        entries = matrix.tocoo()
-        users, items, ratings = entries.row, entries.col, entries.data
-    else:
-        matrix = np.ma.filled(np.ma.asarray(matrix, float), np.nan).view(np.ndarray)
-        if matrix.ndim != 2:
-            raise ValueError(f"A rating matrix has two dimensions, not {matrix.ndim}.")
-        matrix = matrix[:, options["skip_columns"] or 0 :]
-        sample = [[f"{cell:.16g}" for cell in column] for column in matrix[:300, :4].T]
-        could_be_ids = matrix.shape[1] in (2, 3, 4) and all(
-            cell.isdecimal() for c in sample[:2] for cell in c
+def _from_lists(parts: Iterator[RawTable], has_users: bool) -> Iterator[RawTable]:
+    """Each row is a list of items, after its user. A basket's number is its user."""
+    done = 0
+    for part in parts:
+        lists = part.column(0, None)
+        if isinstance(lists, np.ndarray) and all(isinstance(x, list | tuple | set) for x in lists):
+            cells, lengths = np.fromiter(chain(*lists), object), np.fromiter(map(len, lists), int)
+            is_item = np.ones(len(cells), bool)
+        elif part.sep and part.width == 1:
+            cells = compute.list_flatten(lists)
+            lengths = np.asarray(compute.list_value_length(lists))
+            is_item = np.asarray(compute.not_equal(compute.utf8_trim_whitespace(cells), ""))
+        else:
+            raise ValueError("lists and baskets come from a text file, or from a list of lists.")
+        rows = np.repeat(np.arange(len(lists)), lengths)
+        firsts = (lengths.cumsum() - lengths)[rows]
+        items = np.flatnonzero(is_item & (np.arange(len(rows)) >= firsts + has_users))
+        users = cells.take(firsts[items]) if has_users else done + rows[items]
+        user = "the first field of a line" if has_users else "the basket's number"
+        places = np.asarray(part.places)[rows[items]]
+        yield part.in_roles(
+            [users, cells.take(items)], places, f"user = {user}, items = its fields"
         )
-        if could_be_ids and not options["layout"] and not looks_like_grid(sample):
-            raise ValueError(
-                'This could be rows of user, item and rating, or a matrix. Set layout="rows" or '
-                'layout="grid".'
-            )
-        is_rated = ~np.isnan(matrix) & (matrix != 0 if options["missing"] is None else True)
-        users, items = np.nonzero(is_rated)
-        ratings = matrix[users, items]
-    if np.iscomplexobj(ratings):
-        raise ValueError("Ratings cannot be complex numbers.")
-    columns = [pa.array(each) for each in (users, items, ratings.astype(float))]
-    return sheet_of_ratings([(columns, _Cells(users, items))], 3, "user = row, item = column")
+        done += len(lists)
 
 
-def from_lists(top: list[str], texts: Iterable[str], options: Options) -> RawTable:
-    """Each line has a user, and then their items. `top` has the first lines."""
-    tails = "".join(re.sub(_USER, "", line).strip() for line in top)
-    sep = options["sep"] or next((each for each in "\t;,|" if each in tails), SPACES)
-    header = options["header"]
-    if header is None:
-        header = bool(top and re.fullmatch(r"(?i)\W*user\w*\W+(item|movie|product)\D*", top[0]))
-
-    def blocks() -> Iterator[Block]:
-        first = top_line = 1 + (options["skip_lines"] or 0)
-        for text in texts:
-            lines = pa.array(text.replace("\r\n", "\n").replace("\r", "\n").split("\n")[:-1])
-            lines = compute.replace_substring(compute.utf8_trim_whitespace(lines), '"', "")
-            lines = compute.replace_substring_regex(lines, _USER, rf"\1{sep}")
-            if sep == SPACES:
-                cells = compute.utf8_split_whitespace(lines)
-            else:
-                cells = compute.split_pattern(lines, sep)
-            flat, rows = cells.flatten(), np.asarray(cells.value_parent_indices())
-            starts = np.asarray(cells.offsets)[rows]
-            is_item = (np.arange(len(flat)) > starts) & np.asarray(compute.not_equal(flat, ""))
-            is_item &= first + rows >= top_line + header
-            yield (
-                [flat.take(starts[is_item]), flat.filter(pa.array(is_item))],
-                first + rows[is_item],
-            )
-            first += len(lines)
-
-    return sheet_of_ratings(
-        blocks(), 2, "user = the first field of a line, items = the others", "line"
-    )
-
-
-def from_blocks(raw_table: RawTable, options: Options) -> RawTable:
+def _from_blocks(parts: Iterator[RawTable]) -> Iterator[RawTable]:
     """A line `item:` is followed by a line of user, rating and date for each of its ratings."""
-    width = len(raw_table.sample)
-    if width > 3:
-        raise ValueError('layout="blocks" takes lines of user, rating and date, and no more.')
+    current = pa.array([None], pa.string())
+    for part in parts:
+        if part.width > 3 or not part.sep:
+            raise ValueError('layout="blocks" takes lines of user, rating and date, and no more.')
+        first, *others = (part.column(k, None) for k in range(part.width))
+        first = compute.utf8_trim_whitespace(first).combine_chunks()
+        is_heading = np.asarray(compute.ends_with(first, ":"))
+        # A lone field is a damaged heading, so the ratings below it belong to no known item.
+        is_lone = np.full(len(first), bool(others))
+        for other in others:
+            is_lone &= np.asarray(compute.equal(other, ""))
+        names = compute.if_else(is_heading, compute.utf8_rtrim(first, ":"), None)
+        items = pa.concat_arrays([current, names.filter(is_heading | is_lone)])
+        columns, current = [first, items.take((is_heading | is_lone).cumsum()), *others], items[-1:]
+        roles = ", ".join(("user", *ROLES[2:])[: part.width])
+        yield part.in_roles(
+            [column.filter(~is_heading) for column in columns],
+            np.asarray(part.places)[~is_heading],
+            f"item = the heading of a block, whose lines have {roles}",
+        )
 
-    def blocks() -> Iterator[Block]:
-        current = pa.array([None], pa.string())
-        for (first, *others), places in raw_table.read(list(range(width))):
-            first = compute.utf8_trim_whitespace(first).combine_chunks()
-            is_heading = np.asarray(compute.ends_with(first, ":"))
-            # A lone field is a damaged heading, so the ratings below it belong to no known item.
-            is_lone = np.full(len(first), bool(others))
-            for other in others:
-                is_lone &= np.asarray(compute.equal(other, ""))
-            names = compute.if_else(is_heading, compute.utf8_rtrim(first, ":"), None)
-            items = pa.concat_arrays([current, names.filter(pa.array(is_heading | is_lone))])
-            columns = first, items.take((is_heading | is_lone).cumsum()), *others
-            yield (
-                [column.filter(pa.array(~is_heading)) for column in columns],
-                np.asarray(places)[~is_heading],
-            )
-            current = items[-1:]
 
-    described = ", ".join(
-        f"{role} = column {k}" for k, role in enumerate(["user", *ROLES[2:]][:width])
-    )
-    return sheet_of_ratings(
-        blocks(), width + 1, f"item = the heading of a block, {described}", "line"
-    )
+def laid_out(parts: Iterator[RawTable], options: Options) -> Iterator[RawTable]:
+    """The parts with one rating in each row. No layout but that one is ever guessed."""
+    if (first := next(parts, None)) is None:
+        raise ValueError("there are no rows.")
+    parts, layout = chain([first], parts), "rows" if first.described else options["layout"]
+    if not layout and options["item"] is None and is_a_grid(first):
+        raise ValueError('this looks like a user by item table. Set layout="grid", or "rows".')
+    if layout in ("lists", "baskets"):
+        parts = _from_lists(parts, layout == "lists")
+    elif layout in ("grid", "blocks"):
+        parts = from_grid(first, parts, options) if layout == "grid" else _from_blocks(parts)
+    return (part for part in parts if len(part.places))

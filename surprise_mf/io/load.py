@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from surprise import Dataset
+from surprise import Dataset, Trainset
 
 from ..checks import is_number, one_of, optional, requiring
 from ..data.dataset import ArrayDataset, KeepsTimes, PredefinedDataset
-from ..data.table import Table
+from ..data.table import Table, as_triples
 from ..data.values import KINDS, guess_kind
+from .arguments import is_table
 from .options import Options
 from .roles import names_a_rating, names_an_amount
 
@@ -23,26 +25,26 @@ _check_scale = requiring(
 )
 
 
-def _is_pair_of_paths(pair: Any) -> bool:
-    is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-    return is_pair and all(isinstance(each, str | os.PathLike) for each in pair)
+def _is_a_source(value: Any) -> bool:
+    if isinstance(value, str) and not os.path.exists(os.path.expanduser(value)):
+        return bool(re.search(r"\.(csv|tsv|txt|dat|base|test|gz|parquet|jsonl?|xlsx)$", value))
+    return isinstance(value, str | os.PathLike) or is_table(value)
 
 
-def _names_a_file(text: str | os.PathLike) -> bool:
-    if isinstance(text, os.PathLike) or os.path.isfile(os.path.expanduser(text)):
-        return True
-    return bool(re.search(r"\.(csv|tsv|txt|dat|base|test|gz|parquet|jsonl)$", text))
+def _folds_in(source: Any) -> list[tuple]:
+    """The (train, test) pairs of sources, if the source is that and not pairs of ids."""
 
+    def is_pair(pair: Any) -> bool:
+        is_two = isinstance(pair, tuple | list) and len(pair) == 2
+        return is_two and all(
+            isinstance(each, str | os.PathLike) or is_table(each) for each in pair
+        )
 
-def _fold_files(source: Any) -> list[tuple]:
-    """The (train, test) pairs of paths, if that is what the source is, rather than pairs of ids."""
-    if _is_pair_of_paths(source):
-        return [tuple(source)]
-    pairs = getattr(source, "folds_files", source)
-    is_list = isinstance(pairs, list | tuple)
-    if is_list and all(_is_pair_of_paths(pair) and _names_a_file(pair[0]) for pair in pairs):
-        return list(map(tuple, pairs))
-    return []
+    pairs = [source] if is_pair(source) else getattr(source, "folds_files", source)
+    are_folds = isinstance(pairs, list | tuple) and all(
+        is_pair(pair) and (pair is source or _is_a_source(pair[0])) for pair in pairs
+    )
+    return list(map(tuple, pairs)) if are_folds else []
 
 
 def _as_frame(raw_ratings: list) -> Any:
@@ -63,6 +65,8 @@ def load_ratings(
     rating: Column = None,
     timestamp: Column = None,
     layout: str | None = None,
+    ordered: bool = False,
+    table: str | None = None,
     missing: Any = None,
     values: Mapping[Any, float] | None = None,
     bad_rows: str = "error",
@@ -82,9 +86,10 @@ def load_ratings(
     a ValueError names the argument to pass. The result's `columns` says what was read.
 
     Args:
-        source: A path to delimited text, JSON lines or Matrix Market, which may be compressed; "-"
-            for standard input; a Parquet file or folder; a DataFrame or an Arrow table; a list of
-            tuples; a matrix; a stock Dataset; or one or more (train file, test file) pairs.
+        source: A path to delimited text, JSON or Matrix Market, which may be compressed; "-" for
+            standard input; a Parquet, Excel or SQLite file; a folder of like files; a table of
+            pandas, polars or Arrow; a list of tuples; a matrix; a stock Dataset; or one or more
+            (train, test) pairs of paths or tables.
         rating_scale: (lowest, highest). Default: the observed range.
         kind: What the values mean. Low "ratings" are dislikes. "amounts", such as plays or units
             bought, are all likes. With "events", each row counts as 1. Default: what the column's
@@ -94,9 +99,12 @@ def load_ratings(
         user, item, rating, timestamp: A column's name, or its position from 0. With
             `rating=False` every rating is 1, and with `timestamp=False` times are left out.
         layout: "rows" has one rating in each row. "grid" has users down and items across. "lists"
-            has a user and then their items on each line. "blocks" has a line `item:` before the
-            lines of user, rating and date for that item.
-        missing: A marker that means unrated, such as 99 or "?", or a list of them.
+            has a user and then their items on each line, and "baskets" only the items. "blocks"
+            has a line `item:` before the lines of user, rating and date for that item.
+        ordered: Whether the rows, or the items of each line, are in order of time. Their positions
+            then stand in for times. Default: False.
+        table: The name of a workbook's sheet or a SQLite table, if there are several.
+        missing: A marker that means unrated or unknown, such as 99 or "NA", or a list of them.
         values: A number for each word in the rating column, as in {"view": 1, "purchase": 5}.
         bad_rows: "error" stops at a damaged row. "skip" passes over such rows, and warns with
             their number and their lines. Default: "error".
@@ -118,14 +126,24 @@ def load_ratings(
     if rating is False and kind in ("ratings", "amounts"):
         raise ValueError(f"kind={kind!r} needs a column of values, but rating is False.")
     rating = False if kind == "events" else rating
+    if ordered and timestamp is not None and timestamp is not False:
+        raise ValueError("ordered=True takes the place of times. Do not also set timestamp.")
+    timestamp = False if ordered else timestamp
     options = Options(dict(locals()))
     optional(_check_scale)("rating_scale", rating_scale)
     one_of("keep", "last", "mean", "sum")("duplicates", duplicates)
     # Deferred, so that importing the package does not load Arrow.
     from .reading import Loaded, read_table
 
-    def read(each: Any) -> Loaded:
-        loaded = read_table(each, options)
+    def read(each: Any, first_time: int = 0) -> Loaded:
+        loaded = read_table(
+            _as_frame(source.read_ratings(each)) if is_stock and folds else each, options
+        )
+        if ordered:
+            times = np.arange(first_time, first_time + len(loaded.table), dtype=np.uint32)
+            loaded = Loaded(
+                replace(loaded.table, times=times), f"{loaded.columns}; in order", loaded.value_name
+            )
         if duplicates == "keep":
             return loaded
         return loaded._replace(table=loaded.table.merged(duplicates))
@@ -148,12 +166,37 @@ def load_ratings(
         low, high = min(t.ratings.min() for t in tables), max(t.ratings.max() for t in tables)
         return float(low), float(high)
 
-    is_stock = isinstance(source, Dataset)
-    if folds := _fold_files(source):
-        paths = dict.fromkeys(path for pair in folds for path in pair)
-        found = {p: read(_as_frame(source.read_ratings(p)) if is_stock else p) for p in paths}
-        tables = {path: loaded.table for path, loaded in found.items()}
-        first = found[folds[0][0]]
-        return PredefinedDataset(folds, tables, *meaning(first, scale_of(*tables.values())))
+    is_stock, folds = isinstance(source, Dataset), _folds_in(source)
+    if folds:
+        found: dict[Any, Loaded] = {}
+        pairs, count = [], 0
+        for k, fold in enumerate(folds):
+            # Surprise's splitter asks for each side by a name.
+            names = [
+                f"{side} {k}" if ordered or is_table(each) else each
+                for side, each in zip(("train", "test"), fold, strict=True)
+            ]
+            for name, each in zip(names, fold, strict=True):
+                found[name] = found.get(name) or read(each, count)
+                count += len(found[name].table)
+            pairs.append(tuple(names))
+        tables = {name: loaded.table for name, loaded in found.items()}
+        return PredefinedDataset(
+            pairs, tables, *meaning(found[pairs[0][0]], scale_of(*tables.values()))
+        )
     loaded = read(_as_frame(source.raw_ratings) if is_stock else source)
     return ArrayDataset(loaded.table, *meaning(loaded, scale_of(loaded.table)))
+
+
+def as_testset(rows: Any) -> list:
+    """The (user, item, rating) triples of a testset, or of a table of ratings."""
+    if is_table(rows):
+        return as_triples(load_ratings(rows, layout="rows", missing=[]).raw_ratings)
+    if not isinstance(rows, Dataset | Trainset):
+        rows = rows if type(rows) is list else list(rows)
+        if not rows or (hasattr(rows[0], "__len__") and len(rows[0]) == 3):
+            return rows
+    raise TypeError(
+        "A testset is a table, or a list of (user, item, rating) as from a splitter or from "
+        "trainset.build_testset()."
+    )

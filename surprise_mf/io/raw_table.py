@@ -1,135 +1,85 @@
-"""The form that every source is brought into, and its conversion to a Table."""
+"""The form that every source is brought into: one or more parts, each a table of Arrow columns."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from ..checks import MAX_RATINGS, require_memory
-from ..data.dates import Ambiguous, TimeParser
-from ..data.ids import Ids
-from ..data.table import Table
-from ..kernels.threads import ThreadPool
-from .cells import BadCells, join_ids, read_ids, read_ratings, read_times
-from .options import ROLES, Options
+from ..data.ids import is_missing, values_of
+from .options import ROLES
 
-Block = tuple[list[pa.ChunkedArray], Any]  # columns, and each row's line or label
+SAMPLE = 300  # rows, by which columns are recognised
+_IS_OLD = pa.__version__.startswith("17.")  # which cannot cast views of strings
+Column = Any  # a ChunkedArray or, for values that Arrow cannot hold, an array of Python objects
+
+
+def as_text(column: Column) -> list[str]:
+    """The values as the cells of a file, with a missing one empty."""
+    return ["" if is_missing(value) else str(value).strip() for value in values_of(column)]
+
+
+def plain(column: Any) -> Column:
+    """The column in chunks, with values in place of a dictionary, and one type of string."""
+    if isinstance(column, np.ndarray) and column.dtype == object:
+        return column
+    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if pa.types.is_dictionary(column.type):
+        parts = [plain(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks])
+    if isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
+        return np.fromiter(column.to_pylist(), object)
+    if column.type == pa.string_view():  # as polars gives
+        return (
+            pa.chunked_array([column.to_pylist()], "string")
+            if _IS_OLD
+            else column.cast("large_string")
+        )
+    return column
 
 
 @dataclass
 class RawTable:
-    """Columns of cells. `read(positions)` yields those columns, a block of rows at a time."""
+    """Some rows of a source. `column(k, n)` reads the first n cells of a column, or all for None.
+
+    `names` is None without a header. `places` has each row's line or label, for messages.
+    """
 
     names: list | None
-    sample: list[list[str]]  # the first cells of each column, as text
-    read: Callable[[list[int]], Iterable[Block]]
+    width: int
+    column: Callable[[int, int | None], Column]
+    places: Any
     unit: str = "row"  # or "line", in a text file
-    sep: str = ""
-    labels: dict[int, Sequence] = field(default_factory=dict)  # for columns that hold their codes
-    id_columns: tuple[int, ...] = ()  # set before `read`, for sources that treat ids specially
-    row_labels: list | None = None  # a DataFrame's index, if it is more than row numbers
-    described: str = ""  # where the roles came from, if not from `names`
+    sep: str = ""  # of a text file
+    row_labels: Any = None  # a DataFrame's index
+    described: str = ""  # for a layout that fixes the roles: where they came from
+    origin: str = ""  # the file within a folder
+    check_text: Callable[[Any], None] | None = None  # refuses text whose encoding is in doubt
 
+    @classmethod
+    def of(cls, names: list | None, columns: Sequence, places: Any, *more: Any) -> "RawTable":
+        """From columns that are in memory."""
+        return cls(names, len(columns), lambda k, n: plain(columns[k][:n]), places, *more)
 
-def as_text(values: Any) -> list[str]:
-    """Python values as the cells of a file, with a missing one empty."""
-    return [
-        "" if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
-        for value in values
-    ]
+    def in_roles(self, columns: Sequence, places: Any, described: str) -> "RawTable":
+        """A part of the same source whose columns are user, item, rating and time, or the first."""
+        part = RawTable.of(list(ROLES[: len(columns)]), columns, places, self.unit, self.sep)
+        part.described, part.origin, part.check_text = described, self.origin, self.check_text
+        return part
 
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first cells of each column as text, or later ones if those are all missing."""
 
-def _extended(array: NDArray | None, more: NDArray) -> NDArray:
-    """Grows in place where it can. Joining parts at the end would need the memory twice."""
-    if array is None:
-        return more.copy()
-    array = array.astype(np.promote_types(array.dtype, more.dtype), copy=False)
-    array.resize(len(array) + len(more), refcheck=False)
-    array[-len(more) :] = more
-    return array
+        def cells(k: int) -> list[str]:
+            try:
+                first = as_text(self.column(k, SAMPLE))
+                if any(first) or not hasattr(whole := self.column(k, None), "drop_null"):
+                    return first
+                return as_text(whole.drop_null()[: len(first)]) or first
+            except (pa.ArrowException, OverflowError):  # such a column can have no role
+                return [""] * min(len(self.places), SAMPLE)
 
-
-def _attempt(reader: Callable, column: pa.ChunkedArray) -> Any:
-    try:
-        return reader(column)
-    except (BadCells, Ambiguous) as fault:
-        return fault
-
-
-def to_table(raw_table: RawTable, roles: dict[str, int], options: Options) -> Table:
-    """Reads the columns that have roles, less the rows that hold no rating or are skipped."""
-    is_text = raw_table.unit == "line"
-    parser = TimeParser(options["time_unit"], options["dayfirst"], options["yearfirst"])
-    ratings = options["decimal"], options.words, options.markers, raw_table.sep == ";"
-    readers = {
-        "rating": lambda column: read_ratings(column, *ratings),
-        "user": partial(read_ids, is_file_text=is_text),
-        "item": partial(read_ids, is_file_text=is_text),
-        "timestamp": partial(read_times, parser=parser),
-    }
-    order = [role for role in readers if role in roles]
-
-    def convert(columns: list, places: Any, pool: ThreadPool) -> list:
-        while len(places):
-            results = pool.map(
-                _attempt, [(readers[r], c) for r, c in zip(order, columns, strict=True)]
-            )
-            faults = [(k, fault) for k, fault in enumerate(results) if isinstance(fault, Exception)]
-            if not faults:
-                return results
-            k, fault = faults[0]
-            wrong, problem = fault.args
-            row = int(wrong if isinstance(fault, Ambiguous) else wrong.argmax())
-            where = "" if raw_table.described else f", field {roles[order[k]] + 1}"
-            said = f"{where}: the {order[k]} {columns[k][row].as_py()!r:.60} {problem}"
-            if isinstance(fault, Ambiguous):
-                raise ValueError(f"{raw_table.unit} {places[row]}{said}.")
-            places = np.asarray(places) if isinstance(places, range) else places
-            for place in places[wrong] if problem else ():
-                options.damaged(place, said, raw_table.unit)
-            columns, places = [column.filter(~wrong) for column in columns], places[~wrong]
-        return []
-
-    arrays: dict[str, NDArray] = {}
-    distinct: dict[str, list] = {"user": [], "item": []}
-    with ThreadPool(None) as pool:
-        for columns, places in raw_table.read([roles[role] for role in order]):
-            count = len(arrays.get("user", ())) + len(places)
-            if count > MAX_RATINGS:
-                raise ValueError(f"there are more ratings than the limit of {MAX_RATINGS:,}.")
-            require_memory(8 * count, "Loading these ratings", "Load a sample of them.")
-            for role, result in zip(order, convert(columns, places, pool), strict=False):
-                if role in distinct:
-                    distinct[role].append((len(result[0]), result[1]))
-                arrays[role] = _extended(
-                    arrays.get(role), result[0] if role in distinct else result
-                )
-            del columns, places  # before the next block is read
-    if not arrays:
-        raise ValueError("there are no rows with a rating.")
-    ids = []
-    for role in distinct:
-        found = join_ids(arrays[role], distinct[role], is_text)
-        labels = raw_table.labels.get(roles[role])
-        ids.append(found if labels is None else Ids([labels[code] for code in found.raw]))
-    pa.default_memory_pool().release_unused()
-    values = arrays["rating"] if "rating" in roles else np.ones(len(arrays["user"]), np.float32)
-    return Table(ids[0], ids[1], arrays["user"], arrays["item"], values, arrays.get("timestamp"))
-
-
-def describe(raw_table: RawTable, roles: dict[str, int]) -> str:
-    """Which column took which role, and which were left out, in words."""
-    if raw_table.described:
-        return raw_table.described
-    shown = [
-        repr(raw_table.names[k]) if raw_table.names else f"column {k}"
-        for k in range(len(raw_table.sample))
-    ]
-    text = ", ".join(f"{role} = {shown[roles[role]]}" for role in ROLES if role in roles)
-    left_out = ", ".join(name for k, name in enumerate(shown) if k not in roles.values())
-    ones = "" if "rating" in roles else "; every rating is 1"
-    return f"{text}{ones}; left out: {left_out}" if left_out else text + ones
+        return list(map(cells, range(self.width)))

@@ -1,7 +1,7 @@
 """Decides which columns hold the user, the item, the rating and the time, or asks to be told."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from ..checks import is_integer
@@ -23,20 +23,24 @@ _AMOUNT = (
 )
 # For each role, patterns from the surest to the least sure. Two matches of one are a tie.
 _NAMES = {
-    "user": [f"user{_ID}|uid", "user", f"{_USER}{_ID}|id{_USER}", _USER, f"{_USER}name|u"],
-    "item": [f"item{_ID}?|iid", f"{_ITEM}{_ID}|id{_ITEM}|isbn(1[03])?|(parent)?asin|sku", _ITEM,
-             f"{_ITEM}?title|{_ITEM}name|i"],
+    "user": [f"user{_ID}|uid", "user", f"{_USER}{_ID}|id{_USER}", _USER, f"{_USER}name|u",
+             f"(session|visit){_ID}?"],
+    "item": [f"item{_ID}?|iid", f"{_ITEM}{_ID}|id{_ITEM}|isbn(1[03])?|(parent)?asin|sku|stockcode",
+             _ITEM, f"{_ITEM}?title|{_ITEM}name|i"],
     "rating": [f"(my|your|{_USER})?ratings?|(my|your|{_USER})(score|stars)",
                f"({_ITEM}|review|star|overall)?{_SCORE}",
                f"rate|grade|vote|value|r|rui|liked?|{_AMOUNT}"],
     "timestamp": ["timestamp(ms|s|utc)?|unix.*time.*", "date(time)?|datum", "time|ts",
-                  "(rating|rated|review|event|purchase|order|created)(date|time|timestamp|at|on)"
+                  "(rating|rated|review|event|purchase|order|invoice|created)(date|time|timestamp|at|on)"
                   "|date(rated|added|updated)"],
 }  # fmt: skip
 _ROW_NUMBERS = r"|index|unnamed\d*|(index)?level\d+"
 _RECORDS = f"(review|rating|order|invoice|transaction|event|session|row|record){_ID}|invoice"
 _LABELS = ".*(name|title)|review(text)?|comments?|text|description|genres?"
 _OTHER_DATES = ".*(release|publi|birth|dob|signup|regist|join|since|expir).*"
+_TIMES = ".*(date|time|stamp|day|when|edat|edon).*"
+_PLACES = "year|month|week|day|hour|rank|position|pos|order|step|seq(uence)?"
+TOTAL = r"(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?"
 _OTHER_LAYOUTS = (
     'For a user by item table set layout="grid", and for lists of items layout="lists".'
 )
@@ -52,6 +56,10 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", cell))
 
 
+def _has_amount(cell: str) -> bool:
+    return bool(re.fullmatch(r"\W*\d[\d.,]*([eE][-+]?\d+)?\W*|[Tt]rue|[Ff]alse", cell))
+
+
 def _is_no_id(cell: str) -> bool:
     return bool(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d([T ].*)?", cell))
 
@@ -59,6 +67,11 @@ def _is_no_id(cell: str) -> bool:
 def _plain(name: Any) -> str:
     """`User-ID`, `user_id:token` and `userId (number)` all become `userid`."""
     return re.sub(r"\(.*|:\w+$|[\W_]", "", str(name).lower())
+
+
+def is_row_number(name: Any) -> bool:
+    """Whether this heading is one that a library gives its index."""
+    return bool(re.fullmatch(_ROW_NUMBERS, _plain(name)))
 
 
 def is_row_label(name: Any) -> bool:
@@ -79,7 +92,7 @@ def names_an_amount(name: Any) -> bool:
     return bool(re.fullmatch(f"(total|num|n)?({_AMOUNT}|{further})", _plain(name)))
 
 
-def named_roles(names: Sequence) -> dict[str, list[int]]:
+def named_roles(names: Iterable) -> dict[str, list[int]]:
     """The positions of the columns whose names best suit each role."""
     plain, found = [_plain(name) for name in names], {}
     for role, patterns in _NAMES.items():
@@ -97,7 +110,7 @@ def position(role: str, choice: Any, names: Sequence | None, width: int) -> int:
     if is_integer(choice) and 0 <= choice < width:
         return choice
     columns = list(range(width)) if names is None else list(names)
-    raise ValueError(f"{role}={choice!r} is not one of the columns {columns}.")
+    raise ValueError(f"there is no column {choice!r} for the {role}, only {columns}.")
 
 
 def looks_like_grid(columns: list[list[str]], has_header: bool = False) -> bool:
@@ -137,7 +150,7 @@ class _Roles:
         return [k for k, c in enumerate(self.cells) if k not in self.found.values() and any(c)]
 
     def mostly(self, test: Callable[[str], bool], k: int) -> bool:
-        return 2 * sum(map(test, self.cells[k])) >= len(self.cells[k])
+        return 2 * sum(map(test, cells := self.cells[k][:40])) >= len(cells)
 
     def called(self, pattern: str, k: int) -> bool:
         return bool(self.names and re.fullmatch(pattern, _plain(self.names[k])))
@@ -216,11 +229,15 @@ class _Roles:
                     self.refuse(role, _OTHER_LAYOUTS)
                 self.found[role] = free[0]
         dated = [k for k in self.free() if self.mostly(looks_like_time, k) and not self.is_id(k)]
-        timely = [k for k in dated if self.called(".*(date|time|stamp|day|when|edat|edon).*", k)]
+        timely = [k for k in dated if self.called(_TIMES, k)]
         self.take("timestamp", [k for k in timely if not self.called(_OTHER_DATES, k)])
         rest = [k for k in self.free() if k not in dated and not self.numbers_rows(k)]
         self.take("rating", [k for k in rest if self.mostly(lambda c: c.lower() in words, k)])
         rest = [k for k in rest if not (self.is_id(k) or self.called(_LABELS, k))]
+        # Beside a user and an item alone, numbers are the values, unless they could be an order.
+        is_third = len(rest) == 1 == len([k for k in self.free() if not self.numbers_rows(k)])
+        if is_third and self.mostly(_has_amount, rest[0]) and not self.called(_PLACES, rest[0]):
+            self.take("rating", rest)
         if rest and self.is_open("rating"):
             self.refuse(
                 "rating",
@@ -240,3 +257,12 @@ def assign_roles(
     else:
         roles.by_order()
     return roles.found
+
+
+def describe(names: list | None, width: int, roles: dict[str, int]) -> str:
+    """Which column took which role, and which were left out, in words."""
+    shown = [repr(names[k]) if names else f"column {k}" for k in range(width)]
+    text = ", ".join(f"{role} = {shown[roles[role]]}" for role in _NAMES if role in roles)
+    left_out = ", ".join(name for k, name in enumerate(shown) if k not in roles.values())
+    ones = "" if "rating" in roles else "; every rating is 1"
+    return f"{text}{ones}; left out: {left_out}" if left_out else text + ones

@@ -17,6 +17,7 @@ from ..data.overlay import Patched
 from ..data.side_features import SideFeatures
 from ..data.table import SIDE_NAMES, Table
 from ..data.trainset import ArrayTrainset, warn_outside_scale
+from ..io.descriptions import check_matches, read_features
 from ..kernels.threads import ThreadPool, in_worker
 from ..scoring.fitted import Fitted
 from ..scoring.scorer import Scorer
@@ -129,8 +130,10 @@ class BaseModel(Parameters, AlgoBase):
         for side, ids in enumerate(data.ids):
             name = f"{SIDE_NAMES[side]}_features"
             if name in self.__dataclass_fields__ and (frame := getattr(self, name)) is not None:
+                frame = read_features(frame, SIDE_NAMES[side], ids)
                 folded = {raw: v for (own, raw), v in data.folded_features.items() if own == side}
                 features[side] = SideFeatures.of(name, frame, ids, folded)
+                check_matches(name, frame.index, ids)
         return tuple(features)
 
     def _sizes(self, data: ArrayTrainset, start: Start | None) -> tuple[int, int]:

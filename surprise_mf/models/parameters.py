@@ -1,5 +1,6 @@
 """A model's parameters: their checks, and how they print."""
 
+import os
 import re
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,6 +17,7 @@ from ..checks import (
     optional,
     requiring,
 )
+from ..io.arguments import is_table
 
 Seed = int | np.random.RandomState | None
 Dtype = type[np.floating] | np.dtype | str
@@ -39,9 +41,9 @@ def _is_seed(seed: Any) -> bool:
 
 
 def _check_table(name: str, frame: Any) -> None:
-    if not (hasattr(frame, "columns") and hasattr(frame, "iloc")):
+    if not (is_table(frame) or isinstance(frame, str | os.PathLike)):
         kind = type(frame).__name__
-        raise TypeError(f"{name} must be a pandas DataFrame indexed by raw id, not a {kind}.")
+        raise TypeError(f"{name} must be a DataFrame or the path of a file, not a {kind}.")
 
 
 # One idea has one name on every model. "lr" covers every parameter that starts with "lr_".

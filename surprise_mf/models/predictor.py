@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import AlgoBase, Prediction, PredictionImpossible
 
-from ..data.dataset import as_testset
 from ..data.ids import UNKNOWN
 from ..data.times import seconds_for_pairs, to_seconds
 from ..io.arguments import id_list
+from ..io.load import as_testset
 from ..serving import predicting
 from .base import BaseModel
 

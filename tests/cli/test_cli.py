@@ -146,6 +146,9 @@ def test_fit_recommend_explain(run):
         ("fit r.csv -o r.csv", 1, "holds the ratings"),
         ("fit r.csv -o nowhere/m", 1, "folder does not exist"),
         ("tune r.csv --range alpha=1:", 2, "LOW:HIGH"),
+        ("fit r.csv -o m --rating item --item 2", 1, "Set --values for words, or set --missing"),
+        ("fit r.csv -o m --rating item --item 2", 1, "set --bad-rows skip."),
+        ("fit r.csv -o m --ordered --timestamp 3", 1, "--ordered takes the place"),
         ("recommend r.csv", 1, "not a surprise_mf model"),
     ],
 )

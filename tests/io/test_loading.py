@@ -214,7 +214,7 @@ def test_frames_and_parquet(tmp_path):
     frame.iloc[[2, 0, 1], :2].to_parquet(tmp_path / "pairs.parquet")
     assert load_ratings(tmp_path / "pairs.parquet").reader.rating_scale == (1, 1)
     with pytest.raises(ValueError, match="cannot tell the rating.*'price'"):
-        load_ratings(frame.rename(columns={"stars": "price"}))
+        load_ratings(frame.rename(columns={"stars": "price"}).assign(size=3))
     assert load_ratings(frame).reader.rating_scale == (1, 4.5)
     assert load_ratings(frame, rating_scale=(0, 10)).build_full_trainset().rating_scale == (0, 10)
     assert load_ratings(pd.DataFrame([(5, 6, 0.1)])).raw_ratings == [(5, 6, 0.1, None)]

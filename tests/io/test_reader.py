@@ -76,7 +76,7 @@ def test_columns_with_clear_roles(load, header, template, left_out):
         ("user,store_id,dish,rating", "{u},7,{i},{r}", "'dish'.*Set item", {"item": "dish"}),
         ("", "{k},{u},{i},{r}", "row numbers", {"user": 1, "item": 2, "rating": 3}),
         ("", "{u},{i},3,1,{r},2015-03-01", "'4: 1'.*Set user", {"user": 0, "item": 1, "rating": 4}),
-        ("customer,product,price", "{u},{i},{r}", "'price'.*rating=False", {"rating": "price"}),
+        ("customer,product,rank", "{u},{i},{r}", "'rank'.*rating=False", {"rating": "rank"}),
         ("user,item,rating,my_rating", "{u},{i},3,{r}", "Set rating", {"rating": 3}),
     ],
 )
@@ -98,8 +98,7 @@ def test_words_and_markers(load):
     assert data.build_full_trainset().n_users == 1
     frame = pd.DataFrame({"user": [1, 2], "item": [3, 4], "rating": [np.nan, 2]})
     assert triples(load_ratings(frame, missing=np.nan)) == [(2, 4, 2)]
-    with pytest.raises(ValueError, match="'spend'"):
-        load("customer,product,spend\nc,s,$7\n")
+    assert triples(load('customer,product,spend\nc,s,"$1,207.50"\n')) == [("c", "s", 1207.5)]
 
 
 def test_bad_rows_are_skipped_only_when_asked(load):
@@ -422,8 +421,7 @@ def test_skipping_never_moves_a_rating_or_keeps_only_the_odd_row(load):
         found = load("1:\n5,3\n2\n6,4\n3:\n7,4\n", layout="blocks", bad_rows="skip")
     assert triples(found) == [("5", "1", 3), ("7", "3", 4)]
     lines = "".join(json.dumps({"user": user, "item": 1}) + "\n" for user in ("guest", 1, 2))
-    with pytest.warns(UserWarning, match="1 bad row.*line 1"):
-        assert triples(load(lines, bad_rows="skip")) == [(1, 1, 1), (2, 1, 1)]
+    assert triples(load(lines, bad_rows="skip")) == [("guest", 1, 1), (1, 1, 1), (2, 1, 1)]
 
 
 def test_frames_of_unusual_types():

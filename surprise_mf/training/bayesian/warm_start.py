@@ -23,6 +23,13 @@ def start_sampler(
     for side, own in enumerate(sampler.sides):
         start.fill(VECTORS[side], own.rows[:, : sampler.f], spread**-0.5)
         start.fill(BIASES[side], own.rows[:, sampler.f], 1 / spread)
+    for own, other in sampler.sides, sampler.sides[::-1]:
+        # What all of a side's rows share can stand in for the other side's biases. It would grow
+        # from refit to refit, so it is moved into them, which changes no score.
+        mean = own.rows[:, : sampler.f].mean(axis=0)
+        own.rows[:, : sampler.f] -= mean
+        other.rows[:, sampler.f] += np.einsum("if,f->i", other.rows[:, : sampler.f], mean)
+    for own in sampler.sides:
         # The priors' means must catch up with the rows before those are redrawn. Their precisions
         # are held low, because means vary less than draws do, and each refit would shrink them.
         for _ in range(_CATCHING_UP):

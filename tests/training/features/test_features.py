@@ -304,7 +304,7 @@ def test_ids_match_in_either_spelling(shop):
     [
         (pd.DataFrame({"v": [[0.5, 1.0]] * 9}), "holds vectors"),
         (pd.DataFrame({"day": ["01/02/2024", "03/02/2024"]}), "ambiguous"),
-        ({"a": [1]}, "must be a pandas DataFrame"),
+        ({"a": [1]}, "must be a DataFrame"),
         (pd.DataFrame({"x": [1, 2]}, ["p", "q"]), "none of the trainset's ids"),
         (pd.DataFrame({"x": [1, 2]}, [4, 4]), "id 4 twice"),
         (pd.DataFrame({"x": [1, 2]}, [4, np.nan]), "without an id"),
