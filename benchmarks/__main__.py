@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import cold, defaults, paths, scale, shapes, speed, targets, top_n
+from . import cold, defaults, paths, scale, sequence, shapes, speed, targets, top_n
 
 SECTIONS = {
     "speed": speed.every_target,
@@ -15,6 +15,10 @@ SECTIONS = {
     "visitors": top_n.visitors,
     "list-speed": top_n.neighbor_speed,
     "published": top_n.published,
+    "next": sequence.next_item,
+    "tomorrow": sequence.tomorrow,
+    "sasrec": sequence.against_sasrec,
+    "next-scale": sequence.at_scale,
     "features": cold.warm,
     "new-items": cold.new_items,
     "gowalla": top_n.on_gowalla,

@@ -43,6 +43,8 @@ QUICK_SVD = {
     "init_std_dev": 0.03,
 }
 
+_ORDER_BLIND = {name: kind for name, kind in MODELS.items() if not kind.needs_order}
+
 
 def accuracy(data: Path) -> None:
     rated = [folds(data / name) for name in (BOOKS, SMALL, LARGE)]
@@ -53,7 +55,7 @@ def accuracy(data: Path) -> None:
         return f"{np.mean(scores):.4f}"
 
     header("model", "RMSE books", "ML-100K", "ML-1M", "NDCG@10 books", "ML-100K", "ML-1M")
-    for name, kind in MODELS.items():
+    for name, kind in _ORDER_BLIND.items():
         model = kind(random_state=0)
         ranked = [mean(model, splits, True) if kind in RANKING else "" for splits in ones]
         row(name, *(mean(model, splits) for splits in rated), *ranked)
@@ -221,7 +223,7 @@ def serving(data: Path) -> None:
         "after a refit",
         "median remainder",
     )
-    for name, kind in MODELS.items():
+    for name, kind in _ORDER_BLIND.items():
         if kind is mf.MostPopular:
             continue
         fold, ranks = (ones, True) if kind in RANKING else (rated, False)

@@ -2,6 +2,7 @@
 
 from .data.generate import make_ratings
 from .evaluation.comparison import compare
+from .evaluation.next_item import next_item_metrics
 from .evaluation.ranking import ranking_metrics
 from .evaluation.split import ColdSplit, LeaveLastOut, TimeSplit
 from .evaluation.tuning import tune
@@ -13,11 +14,13 @@ from .models.ials import IALS, IALS1
 from .models.mf import MF
 from .models.most_popular import MostPopular
 from .models.neighbor_ials import NeighborIALS
+from .models.next_svdpp import NextSVDpp
 from .models.rank_als import RankALS
 from .models.registry import load
 from .models.svd import SVD
 from .models.svdpp import SVDpp
 from .models.time_svdpp import TimeSVDpp
+from .models.trending import Trending
 
 __all__ = [
     "ALS",
@@ -31,15 +34,18 @@ __all__ = [
     "LeaveLastOut",
     "MostPopular",
     "NeighborIALS",
+    "NextSVDpp",
     "RankALS",
     "SVDpp",
     "TimeSVDpp",
     "TimeSplit",
+    "Trending",
     "compare",
     "cross_validate_ranking",
     "load",
     "load_ratings",
     "make_ratings",
+    "next_item_metrics",
     "ranking_metrics",
     "tune",
 ]

@@ -8,15 +8,16 @@ from surprise_mf.data.rows import Rows
 
 EXPORTS = [getattr(surprise_mf, name) for name in surprise_mf.__all__]
 MODELS = [x for x in EXPORTS if isinstance(x, type) and issubclass(x, surprise.AlgoBase)]
-FACTOR_MODELS = [kind for kind in MODELS if kind is not surprise_mf.MostPopular]
-RANKING_MODELS = tuple(kind for kind in MODELS if kind.task == "lists")
+WITHOUT_FACTORS = surprise_mf.MostPopular, surprise_mf.Trending
+FACTOR_MODELS = [kind for kind in MODELS if kind not in WITHOUT_FACTORS]
+RANKING_MODELS = tuple(kind for kind in MODELS if kind.task == "lists" and not kind.needs_order)
 ALS_FAMILY = surprise_mf.ALS, surprise_mf.ALS1, *RANKING_MODELS
 
 
 def quick(kind, **parameters):
-    """A small model. MostPopular has no sizes to set."""
+    """A small model. One without factors has no sizes to set."""
     sizes = {"n_factors": 6, "n_epochs": 8} | parameters
-    if issubclass(kind, surprise_mf.MostPopular):
+    if issubclass(kind, WITHOUT_FACTORS):
         sizes = {
             name: value for name, value in sizes.items() if name not in ("n_factors", "n_epochs")
         }

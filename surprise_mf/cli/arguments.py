@@ -244,8 +244,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         choice = each.add_mutually_exclusive_group()
         choice.add_argument("-m", "--model", type=_model, help=f"one of {', '.join(MODELS)}")
         choice.add_argument(
-            "--for", dest="purpose", choices=["lists", "ratings"], default="lists",
-            help="lists, the default, chooses NeighborIALS, and ratings BayesianSVD",
+            "--for", dest="purpose", choices=["lists", "next", "ratings"], default="lists",
+            help="lists, the default, chooses NeighborIALS, next NextSVDpp, ratings BayesianSVD",
         )  # fmt: skip
     fit.add_argument("--start-from", metavar="MODEL", help="continue from this saved model")
     for each in compare, tune, fit:

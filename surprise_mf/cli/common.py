@@ -14,6 +14,7 @@ from .. import (
     ColdSplit,
     LeaveLastOut,
     NeighborIALS,
+    NextSVDpp,
     TimeSplit,
     load_ratings,
     make_ratings,
@@ -137,4 +138,5 @@ def chosen_model(arguments: Namespace, summary: dict) -> type:
     )
     if for_ratings and summary["all_same"] and not arguments.model:
         raise ValueError("every rating is the same, so there is no rating to predict.")
-    return arguments.model or (BayesianSVD if for_ratings else NeighborIALS)
+    for_lists = NextSVDpp if arguments.purpose == "next" else NeighborIALS
+    return arguments.model or (BayesianSVD if for_ratings else for_lists)

@@ -56,7 +56,9 @@ def compare_models(arguments: Namespace) -> None:
     data, summary = read_data(arguments)
     kinds: list[type] = [kind for group in arguments.models or [] for kind in group]
     ranks_only = summary["all_same"]  # there is no rating to predict
-    kinds = kinds or [k for k in MODELS.values() if k.task == "lists" or not ranks_only]
+    is_by_time = arguments.time_split or arguments.leave_last_out
+    suited = (k for k in MODELS.values() if is_by_time or not k.needs_order)
+    kinds = kinds or [k for k in suited if k.task == "lists" or not ranks_only]
     named = {kind.__name__: kind for kind in kinds}
     if arguments.stock:
         shared = [name for name in ("SVD", "SVDpp") if name in named] or ["SVD"]

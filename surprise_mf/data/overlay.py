@@ -17,6 +17,7 @@ from .ids import UNKNOWN, Ids, other_spelling
 from .rows import Rows, among, distinct_keys, pair_keys
 from .table import ITEMS, USERS, History, Table, narrowed
 from .trainset import ArrayTrainset
+from .values import likes_in
 
 
 class Patched:
@@ -134,14 +135,20 @@ class FoldedTrainset(ArrayTrainset):
     """An `original` trainset in which some pairs have other ratings.
 
     `recent` has all current ratings of those pairs, and `displaced` those that the original has.
+    If it `adds`, nothing is displaced, and the recent ratings follow the original's.
     """
 
     def __init__(
-        self, original: ArrayTrainset, recent: Table, displaced: Table, recent_features: dict
+        self,
+        original: ArrayTrainset,
+        recent: Table,
+        displaced: Table,
+        recent_features: dict,
+        adds: bool,
     ) -> None:
         super().__init__(recent, original.rating_scale, original.kind)
         self.original, self.recent, self.displaced = original, recent, displaced
-        self.recent_features = recent_features
+        self.recent_features, self.adds = recent_features, adds
 
     @cached_property
     def folded_features(self) -> Mapping:  # type: ignore[override]
@@ -159,7 +166,9 @@ class FoldedTrainset(ArrayTrainset):
         older = self.original.history(side, row)
         if not len(recent.others):
             return older
-        return older.where(~among(older.others, np.sort(recent.others))).then(recent)
+        if not self.adds:
+            older = older.where(~among(older.others, np.sort(recent.others)))
+        return older.then(recent)
 
     def histories(self, rows: NDArray, side: int = USERS) -> Rows:
         is_original = rows < len(self.original.ids[side])
@@ -167,8 +176,9 @@ class FoldedTrainset(ArrayTrainset):
         recent = self._parts[0].histories(rows, side)
         if not len(recent.columns):
             return older
-        changed = distinct_keys(pair_keys(recent.owners(), recent.columns))
-        older = older.where(~among(pair_keys(older.owners(), older.columns), changed))
+        if not self.adds:
+            changed = distinct_keys(pair_keys(recent.owners(), recent.columns))
+            older = older.where(~among(pair_keys(older.owners(), older.columns), changed))
         return older.astype(np.result_type(older.values, recent.values)).beside(recent)
 
     @cached_property
@@ -192,7 +202,18 @@ class FoldedTrainset(ArrayTrainset):
         return self._counted(lambda part: part.item_counts)
 
     def _count_likes(self, like_above: float) -> NDArray:
-        return self._counted(lambda part: part.like_counts(like_above))
+        users = distinct_keys(self.recent.users)
+        if not self.adds or not len(users):
+            return self._counted(lambda part: part.like_counts(like_above))
+        # Whether a pair is a like depends on all of its ratings, so its user is counted again.
+        before = self.original.histories(users[users < self.original.n_users])
+        now, then = (
+            likes_in(rows, self.n_items, like_above).support(self.n_items)
+            for rows in (self.histories(users), before)
+        )
+        counts, older = now - then, self.original.like_counts(like_above)
+        counts[: len(older)] += older
+        return counts
 
     @cached_property
     def table(self) -> Table:
@@ -242,7 +263,7 @@ def with_ratings(
         return Table(ids[USERS], ids[ITEMS], users, items, history.ratings, history.times)
 
     changed = np.sort(others)
-    if row < len(original.ids[side]):
+    if row < len(original.ids[side]) and not adds:
         older = original.history(side, row)
         older = older.where(among(older.others, changed))
         older = older.where(~among(older.others, np.sort(recent.history(side, row).others)))
@@ -254,4 +275,4 @@ def with_ratings(
         recent = recent.select(~is_replaced)
     times = None if recent.times is None else np.full(len(others), original.latest_time)
     new = History(others, narrowed(ratings, np.float32), times)
-    return FoldedTrainset(original, recent.then(as_table(new)), displaced, described)
+    return FoldedTrainset(original, recent.then(as_table(new)), displaced, described, adds)

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from surprise import AlgoBase, Dataset
 
+from ..data.dataset import KeepsTimes
 from ..models.most_popular import MostPopular
+from ..models.trending import Trending
 from .baselines import BiasBaseline
 from .ranking import Protocol
 from .validation import (
@@ -111,6 +113,11 @@ def _lead(measure: str, means: dict[str, float], influences: dict[str, dict]) ->
     return Lead(best, second, float(2 * stdtr(len(gaps) - 1, -distance)))
 
 
+def _has_times(data: Dataset) -> bool:
+    times = data.first_table().times if isinstance(data, KeepsTimes) else None
+    return times is not None and not np.isnan(times).any()
+
+
 def compare(
     algos: Mapping[str, AlgoBase] | Sequence[AlgoBase],
     data: Dataset,
@@ -123,7 +130,8 @@ def compare(
 ) -> Comparison:
     """Cross-validates models on the same folds, beside the baselines that they should beat.
 
-    Ranking measures add MostPopular. Rating measures add the mean and the bias baseline.
+    Ranking measures add MostPopular and, on data with times, Trending. Rating measures add the mean
+    and the bias baseline.
 
     Args:
         algos: A list of models, or a dict of them by name.
@@ -150,6 +158,12 @@ def compare(
         tasks.setdefault("bias baseline", (BiasBaseline(), for_ratings))
     if for_lists and not any(type(algo) is MostPopular for algo in named.values()):
         tasks.setdefault("MostPopular", (MostPopular(), for_lists))
+    if (
+        for_lists
+        and _has_times(data)
+        and not any(type(algo) is Trending for algo in named.values())
+    ):
+        tasks.setdefault("Trending", (Trending(), for_lists))
     folds = folds_for(named.values(), data, cv, keys)
     outcomes = dict(
         zip(tasks, evaluate_all([*tasks.values()], folds, protocol, n_jobs, verbose), strict=True)

@@ -34,6 +34,15 @@ class Ranker:
         self.data = self.fitted.data if self.fitted else ArrayTrainset.of(algo.trainset)
         self.is_implicit = getattr(algo, "task", "") == "lists"
 
+    def ask_at(self, users: NDArray, times: NDArray) -> None:
+        """Has each known user ask at the time of their first test event."""
+        if self.fitted and self.fitted.scorer.ordered:
+            firsts = np.full(self.data.n_users + 1, np.nan)
+            np.fmin.at(firsts, users, times)
+            users = np.flatnonzero(np.isfinite(firsts[:-1]))
+            scorer = self.fitted.scorer.as_of(self.data, users, firsts[users])
+            self.fitted = self.fitted._replace(scorer=scorer)
+
     def seen(self, users: NDArray) -> Rows:
         """The items that each user has in training."""
         rows = self.data.histories(users)

@@ -104,7 +104,7 @@ def _among_candidates(
     yield np.arange(len(uids)), best, np.broadcast_to(-np.arange(best.shape[1]), best.shape)
 
 
-def _measured(
+def measured(
     lists: Lists, targets: NDArray, n_items: int, unranked: NDArray, protocol: Protocol
 ) -> tuple[dict[str, NDArray], dict[str, float]]:
     """Each measure for each user, and the coverage at each cut-off.
@@ -140,7 +140,8 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
     """Makes a list for each test user who has a target, and measures it at each cut-off."""
     ranker, rows = Ranker(algo), as_testset(testset)
     user_ids, item_ids = ranker.data.ids
-    users, items, _ = objects.read_testset(rows, user_ids, item_ids)
+    users, items, times = objects.read_testset(rows, user_ids, item_ids)
+    ranker.ask_at(users, times)
     strangers = _numbered(rows, users, USERS, user_ids)
     _numbered(rows, items, ITEMS, item_ids)
     is_relevant = _relevant(rows, protocol.threshold, ranker.is_implicit)
@@ -189,7 +190,7 @@ def score_lists(algo: AlgoBase, testset: Iterable, protocol: Protocol) -> Ranked
         lists = ranker.lists(users, longest, new[new < len(item_ids)], protocol.include_seen)
     else:
         lists = _among_candidates(ranker, protocol, uids, users, targets, by_row(hidden))
-    per_user, coverage = _measured(lists, targets, len(item_ids), unranked, protocol)
+    per_user, coverage = measured(lists, targets, len(item_ids), unranked, protocol)
     overall = {name: float(values.mean()) for name, values in per_user.items()} | coverage
     counts = {"n_users": len(uids), "n_unknown_users": int((has_target & ~is_known).sum())}
     return Ranked(uids, per_user, overall | counts)

@@ -22,6 +22,7 @@ from surprise.utils import get_rng
 from ..checks import fraction, integer, one_of, optional, requiring
 from ..data.dataset import ArrayDataset, KeepsTimes, meaning_of
 from ..data.table import Table
+from ..data.times import to_seconds
 
 Fold = tuple[Trainset, list]
 check_dataset = requiring("a Dataset, as from load_ratings", lambda data: isinstance(data, Dataset))
@@ -68,8 +69,9 @@ class TimeSplit(Splitter):
     every test rating.
 
     Args:
-        n_splits: The number of periods. Default: 5.
+        n_splits: The number of periods. Default: None, which is 5.
         test_size: Each period's share of the ratings. Default: 1 / (n_splits + 1).
+        at: A date or Unix seconds. It makes one fold instead, which tests on all from then on.
 
     Example:
         >>> from surprise.model_selection import cross_validate
@@ -77,22 +79,33 @@ class TimeSplit(Splitter):
         >>> results = cross_validate(SVD(), make_ratings(), cv=TimeSplit(3))
     """
 
-    n_splits: int = 5
+    n_splits: int = None  # type: ignore[assignment]
     test_size: float | None = None
+    at: Any = None
 
     def __post_init__(self) -> None:
+        if self.at is not None and (self.n_splits not in (None, 1) or self.test_size is not None):
+            raise ValueError("at makes one fold, so leave n_splits and test_size out.")
+        if self.n_splits is None:
+            self.n_splits = 5 if np.isnan(to_seconds(self.at)) else 1
         integer(1)("n_splits", self.n_splits)
         optional(fraction)("test_size", self.test_size)
         if self.n_splits * (self.test_size or 0) >= 1:
             raise ValueError("n_splits * test_size must be below 1, to leave ratings to train on.")
 
     def holding_out(self, test_size: float) -> Splitter:
+        if self.at is not None:
+            raise ValueError("tune makes its own split by time. Pass TimeSplit without at.")
         return TimeSplit(1, test_size)
 
     def _masks(self, table: Table) -> Iterator[tuple[NDArray, NDArray]]:
         times, share = self._times(table), self.test_size or 1 / (self.n_splits + 1)
         wanted = np.round(len(times) * (1 - share * np.arange(self.n_splits, 0, -1))).astype(int)
         cuts = [*np.sort(times)[wanted.clip(max=len(times) - 1)].tolist(), np.inf]
+        if self.at is not None:
+            cuts[0] = to_seconds(self.at)
+            if not times.min() < cuts[0] <= times.max():
+                raise ValueError(f"at={self.at!r} leaves no rating before it, or none after it.")
         if cuts[0] == times.min() or len(set(cuts)) < len(cuts):
             raise ValueError(
                 f"There are too few distinct timestamps for {self.n_splits} split(s) of this size."

@@ -77,11 +77,26 @@ class Cooccurrence:
     def descend(self, sources: NDArray, links: Any, regressions: Any) -> None: ...
 
 class Links:
-    def __init__(self, n_items: int, original: tuple, by_source: Rows, changed: tuple) -> None: ...
+    def __init__(
+        self, n_items: int, original: tuple, by_source: Rows, changed: tuple, n_kinds: int = 1
+    ) -> None: ...
     def one(
         self, item: int, items: NDArray, values: NDArray, like_above: float, full: float
     ) -> float: ...
     def add_to(self, liked: tuple, asked: tuple, scores: NDArray) -> None: ...
+
+class Prefixes:
+    def __init__(
+        self, starts: NDArray, items: NDArray, counts: NDArray, decays: NDArray
+    ) -> None: ...
+    def forward(
+        self, y: NDArray, n_factors: int, dropout: float, seed: int, out: NDArray
+    ) -> None: ...
+    def backward(self, slopes: NDArray, n_factors: int, out: NDArray) -> None: ...
+
+class Adam:
+    def __init__(self, values: NDArray, n_lanes: int) -> None: ...
+    def step(self, parts: list, rate: float, decay: float, number: int, lane: int) -> None: ...
 
 class Sketch:
     def __init__(self, vectors: NDArray, order: NDArray | None = None) -> None: ...
@@ -119,6 +134,8 @@ class Catalogue:
     ) -> None: ...
 
 class Numeric(Protocol):
+    Prefixes: type[Prefixes]
+    Adam: type[Adam]
     Noise: type[Noise]
     TaskQueue: type[TaskQueue]
     Pass: type[Pass]
@@ -170,4 +187,21 @@ class Numeric(Protocol):
         residuals: NDArray,
         noise: Any,
         freedoms: NDArray | None,
+    ) -> None: ...
+    def add_matrix_product(
+        self, left: NDArray, right: NDArray, out: NDArray, transposed: bool = False
+    ) -> None: ...
+    def strongest_transitions(
+        self,
+        starts: NDArray,
+        places: NDArray,
+        items: NDArray,
+        owners: NDArray,
+        closeness: NDArray,
+        direction: int,
+        scales: NDArray,
+        start: int,
+        stop: int,
+        sources: NDArray,
+        weights: NDArray,
     ) -> None: ...

@@ -24,6 +24,7 @@ from ..scoring.scorer import Scorer
 from ..training.als.ials import rank_multiple
 from ..training.context import FitContext
 from ..training.features.unrated import with_unrated
+from ..training.sequence.trending import in_order_of_time
 from ..training.start import Start
 from .parameters import Parameters
 
@@ -105,6 +106,7 @@ class BaseModel(Parameters, AlgoBase):
     """One reference to a fitted value. Readers take it once, and writers swap it under the lock."""
 
     task: ClassVar[str] = "ratings"  # what the model is for: "ratings" or "lists"
+    needs_order: ClassVar[bool] = False  # whether it trains on events in order of time
     default_epochs: ClassVar[int] = 0
     default_factors: ClassVar[int] = 0
     _fitted: Fitted | None = None
@@ -136,14 +138,18 @@ class BaseModel(Parameters, AlgoBase):
                 check_matches(name, frame.index, ids)
         return tuple(features)
 
+    def _usual_sizes(self, data: ArrayTrainset) -> tuple[int, int]:
+        """The defaults of n_factors and n_epochs for a fresh fit."""
+        follows_data = self.task == "lists" and self.n_factors is None
+        return self.default_factors * (
+            rank_multiple(data) if follows_data else 1
+        ), self.default_epochs
+
     def _sizes(self, data: ArrayTrainset, start: Start | None) -> tuple[int, int]:
         """n_factors and n_epochs, with neither left as None."""
-        if start is None:
-            n_factors, n_epochs = self.default_factors, self.default_epochs
-            if self.task == "lists" and self.n_factors is None:
-                n_factors *= rank_multiple(data)
-        else:
-            n_factors, n_epochs = start.scorer.qi.shape[1], max(1, self.default_epochs // 6)
+        n_factors, n_epochs = self._usual_sizes(data)
+        if start:
+            n_factors, n_epochs = start.scorer.n_factors, max(1, n_epochs // 6)
             if self.n_factors not in (None, n_factors):
                 raise ValueError(
                     f"start_from has {n_factors} factors, but n_factors is {self.n_factors}."
@@ -199,6 +205,7 @@ class BaseModel(Parameters, AlgoBase):
             )
         self._check_parameters()
         data, feedback = _checked_trainset(trainset, self.task), self._read_feedback()
+        data = in_order_of_time(data, name) if self.needs_order else data
         features = self._read_features(data)
         start = None if start_from is None else self._start_from(start_from, data, features)
         with ThreadPool(self.n_threads) as pool, np.errstate(over="ignore", invalid="ignore"):

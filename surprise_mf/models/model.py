@@ -73,6 +73,7 @@ class Model(Predictor):
         history: Iterable = (),
         n: int = 10,
         *,
+        times: Iterable | None = None,
         features: Any = None,
         include_seen: bool = False,
         candidates: Iterable | None = None,
@@ -83,10 +84,11 @@ class Model(Predictor):
 
         `history` has item ids, or (item, value) pairs. The list is what `fold_in` followed by
         `recommend` would give. A visitor with no known item and no `features` gets the
-        popular items.
+        popular items. NextSVDpp takes the oldest item first or, given `times` with a time for each
+        item, puts them in that order.
         """
         offer = ranking.Offer(self.fitted, n, include_seen, candidates, exclude, timestamp)
-        return folding.for_visitor(offer, as_entries(history, "item"), features)
+        return folding.for_visitor(offer, as_entries(history, "item"), features, times)
 
     def similar_items(
         self,

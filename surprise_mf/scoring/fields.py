@@ -23,6 +23,11 @@ class Axis(Enum):
     LENGTHS = auto()  # the lengths of history at which the blend has weights
     PARTS = auto()  # of the blend
     RARE = auto()  # the (rare feature, item) pairs
+    SEQUENCE_PARTS = auto()
+    LEARNED = auto()  # the factors of the network
+    INPUTS = auto()  # of the network
+    UNITS = auto()  # its linear ones, and then its hidden ones
+    HIDDEN_UNITS = auto()
     BINS = auto()
     DAYS = auto()  # the (user, day) pairs that occur
     FACTOR_DAYS = auto()

@@ -39,7 +39,8 @@ def pair_scores(
     if scorer.links and len(known := np.flatnonzero((users | items) >= 0)):
         known = split_keys(np.sort(pair_keys(users[known], known)))[1]
         starts = np.append(np.flatnonzero(np.diff(users[known], prepend=-1)), len(known))
-        liked = scorer.liked(data.histories(users[known[starts[:-1]]]))
+        askers = users[known[starts[:-1]]]
+        liked = scorer.link_sources(data.histories(askers), askers)
         terms = np.zeros(len(known))
         scorer.links.add_to(liked, (starts, items[known]), terms)
         scores[known] += terms
@@ -79,7 +80,7 @@ class Fitted(NamedTuple):
     @property
     def popularity(self) -> NDArray:
         """What the items are ranked by for an unknown user."""
-        return self.scorer.popularity(self.data)
+        return self.scorer.scores_for_unknown(self.data)
 
     def check_time(self, timestamp: Any) -> None:
         """Refuses a time that could change no answer."""
@@ -93,9 +94,9 @@ class Fitted(NamedTuple):
         """The score of one pair of inner ids."""
         scorer: Any = self.scorer
         score = scorer.factors.one(u, i, time)
-        if (links := scorer.links) and u >= 0 and i >= 0:
+        if scorer.links and u >= 0 and i >= 0:
             items, values, _ = self.data.history(USERS, u)
-            return score + links.one(i, items, values, scorer.like_above, scorer.full_weight)
+            return score + scorer.link_term(u, i, items, values)
         return score
 
     def scores(self, users: NDArray, items: NDArray, times: NDArray | None = None) -> NDArray:

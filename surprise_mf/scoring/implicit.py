@@ -82,6 +82,7 @@ class ImplicitScorer(Scorer, kind="popular"):
         return self.high if self.like_above else 1.0
 
     def liked(self, histories: Rows) -> Rows:
+        """The distinct likes of each history, and their strengths."""
         # One more column, for an item that is just being folded in.
         likes = likes_in(histories, len(self.qi) + 1, self.like_above)
         return Rows(likes.starts, likes.columns, strengths(likes.values, self.full_weight))
@@ -204,11 +205,16 @@ class ImplicitScorer(Scorer, kind="popular"):
             return state
         length = len(set(others.tolist()))
         if ((ratings > self.like_above) & (ratings < self.like_above + self.full_weight)).any():
-            length -= (1 - self.liked_of_one(others, ratings).values).sum()
+            length -= (1 - self.liked(one_row(ratings, others)).values).sum()
         state["factor_weights"], of_popularity = self.blend_weights(length)
         state["pu"] *= state["factor_weights"]
         if self.popularity_unit:
             state["pu"][-1] = of_popularity / self.popularity_unit
+        return self.with_offset(state, known)
+
+    def with_offset(self, state: State, known: Known) -> State:
+        """A user's state with their place on the curve."""
+        others, ratings, _ = known
         if self.slope:
             total = self.qi[others].sum(axis=0) @ state["pu"] + self.bi[others].sum()
             typical = total / max(len(others), 1)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..checks import require_memory
+from ..data.overlay import Array, Patched, original_of
 from ..data.rows import Rows, sort_by_key
 from ..kernels import numeric, padded, padded_zeros
 from ..kernels.threads import ThreadPool, even_spans, rating_spans, row_spans
@@ -35,11 +36,38 @@ class Links(NamedTuple):
         links.sources[filled], links.weights[filled] = sources[kept], weights[kept]
         return links
 
-    def by_source(self) -> Rows:
-        """For each item, the items that it links to and the weights."""
+    def by_source(self, n_kinds: int = 1) -> Rows:
+        """For each source, the items that it links to and the weights."""
         kept = self.weights > 0
         targets = np.nonzero(kept)[0].astype(np.intc)
-        return Rows(*sort_by_key(self.sources[kept], len(kept), targets, self.weights[kept]))
+        return Rows(
+            *sort_by_key(self.sources[kept], n_kinds * len(kept), targets, self.weights[kept])
+        )
+
+
+def check_links(sources: Array, weights: Array, n_kinds: int = 1) -> None:
+    """Raises if links hold values that the kernel could not take."""
+    sources = np.asarray(sources)
+    if not sources.size or not 0 <= sources.min() <= sources.max() < n_kinds * len(sources):
+        raise ValueError("its links point outside the model")
+    if np.asarray(weights).min() < 0:
+        raise ValueError("a link has a negative weight")
+
+
+def links_kernel(scorer: Any, n_kinds: int = 1) -> Any:
+    """The kernel that reads a scorer's `sources` and `weights`, in which each item is so many."""
+    kernel = numeric(scorer.qi.dtype).Links
+
+    def build(weights: Array) -> Any:
+        original = Links(original_of(scorer.sources), original_of(weights))
+        by_source = scorer.cached(
+            "by source", original.weights, lambda _: original.by_source(n_kinds)
+        )
+        rows = weights.rows if isinstance(weights, Patched) else np.zeros(0, np.intc)
+        changed = rows, scorer.sources[rows], weights[rows]
+        return kernel(len(weights), original, by_source, changed, n_kinds)
+
+    return scorer.cached(kernel, scorer.weights, build)
 
 
 class LinkSettings(NamedTuple):

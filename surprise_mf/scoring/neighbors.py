@@ -6,18 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.overlay import Array, Patched, original_of
+from ..data.overlay import Array
 from ..data.rows import Rows, distinct_keys, pair_keys, spans_of, split_keys
 from ..data.table import ITEMS
 from ..data.trainset import ArrayTrainset
 from ..data.values import likes_in
-from ..kernels import numeric
 from ..kernels.threads import ThreadPool
 from .fields import Axis, saved
 from .implicit import ConfidenceScorer
-from .links import Links, LinkSettings, closeness_scales, fit_links, user_weights
+from .links import (
+    Links,
+    LinkSettings,
+    check_links,
+    closeness_scales,
+    fit_links,
+    links_kernel,
+    user_weights,
+)
 from .scorer import State
-from .top_n import NOTHING, best_in_rows
+from .top_n import best_in_rows
 
 _MOST_SEARCHED = 300  # users of a folded item, in whose histories its neighbors are sought
 _N_NEAREST = 100  # the fewest neighbors that a folded item is regressed on
@@ -42,11 +49,8 @@ class NeighborScorer(ConfidenceScorer, kind="neighbors"):
 
     def check(self) -> None:
         super().check()
-        sources, n_items = np.asarray(self.sources), len(self.sources)
-        if not sources.size or not 0 <= sources.min() <= sources.max() < n_items:
-            raise ValueError("its links point outside the model")
-        if np.asarray(self.weights).min() < 0:
-            raise ValueError("a link has a negative weight")
+        check_links(self.sources, self.weights)
+        n_items = len(self.sources)
         rare = self.rare_features, self.rare_items, self.rare_weights
         if len({part is None for part in rare}) > 1:
             raise ValueError("its features are incomplete")
@@ -59,16 +63,13 @@ class NeighborScorer(ConfidenceScorer, kind="neighbors"):
 
     @cached_property
     def links(self) -> Any:
-        kernel = numeric(self.qi.dtype).Links
+        return links_kernel(self)
 
-        def build(weights: Array) -> Any:
-            original = Links(original_of(self.sources), original_of(weights))
-            by_source = self.cached("by source", original.weights, lambda _: original.by_source())
-            rows = weights.rows if isinstance(weights, Patched) else NOTHING
-            changed = rows, self.sources[rows], weights[rows]
-            return kernel(len(weights), original, by_source, changed)
+    def link_sources(self, histories: Rows, users: NDArray) -> Rows:
+        return self.liked(histories)
 
-        return self.cached(kernel, self.weights, build)
+    def link_term(self, user: int, item: int, items: NDArray, values: NDArray) -> float:
+        return self.links.one(item, items, values, self.like_above, self.full_weight)
 
     def unrated_links(self, features: Rows) -> State:
         """Links for items without likes, from the trained items that share their rare features.

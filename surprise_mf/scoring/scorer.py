@@ -46,6 +46,7 @@ class Scorer:
     storage: ClassVar[dict[str, Saved]]  # for each field
     row_fields: ClassVar[list[list[str]]]  # those with a row for each user, and for each item
     implicit: ClassVar[bool] = False  # whether values are amounts, so that 0 means unobserved
+    ordered: ClassVar[bool] = False  # whether the order of a user's history matters
     additive: ClassVar[bool] = False  # whether training, too, solves `problem` for each user
 
     pu: Array = saved("pu", Axis.USERS, Axis.FACTORS)
@@ -131,6 +132,11 @@ class Scorer:
         """Raises if arrays of the right shapes hold values that the kernels could not take."""
 
     @property
+    def n_factors(self) -> int:
+        """The model's parameter of that name."""
+        return self.qi.shape[1]
+
+    @property
     def n_learned(self) -> int:
         """How many of the factors training learns."""
         return self.qi.shape[1]
@@ -154,8 +160,12 @@ class Scorer:
         return self
 
     def popularity(self, data: ArrayTrainset) -> NDArray:
-        """What the items are ranked by for an unknown user."""
+        """Each item's number of ratings or, in a list model, of likes."""
         return data.item_counts
+
+    def scores_for_unknown(self, data: ArrayTrainset) -> NDArray:
+        """What the items are ranked by for an unknown user."""
+        return self.popularity(data)
 
     @property
     def like(self) -> float | None:
@@ -167,13 +177,17 @@ class Scorer:
         """The kernel of a sparse item-to-item term, which adds to scores, or None."""
         return None
 
-    def liked(self, histories: Rows) -> Rows:
-        """The distinct items of each history whose links count, and their strengths."""
-        return histories
+    def link_sources(self, histories: Rows, users: NDArray) -> Rows:
+        """For these users' histories: the distinct sources whose links count, and how much."""
+        raise NotImplementedError
 
-    def liked_of_one(self, items: NDArray, values: NDArray) -> Rows:
-        """`liked` for one history."""
-        return self.liked(one_row(values, items))
+    def link_term(self, user: int, item: int, items: NDArray, values: NDArray) -> float:
+        """What the links from one user's history add to one item's score."""
+        raise NotImplementedError
+
+    def as_of(self, data: ArrayTrainset, users: NDArray, times: NDArray) -> "Scorer":
+        """The scorer for these users asking at these times, if how long they were away matters."""
+        return self
 
     def relinked(
         self, data: ArrayTrainset, item: int, state: State, features: Rows | None

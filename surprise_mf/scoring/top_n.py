@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..kernels import numeric
 from ..kernels.threads import ThreadPool
-from .scorer import Scorer
+from .scorer import Scorer, one_row
 
 Best = tuple[list[int], list[float]]  # items and their scores, best first
 NOTHING = np.zeros(0, np.intc)
@@ -50,7 +50,9 @@ def best_for(
     """The n best items for one user with these items and values, and their scores."""
     candidates = all_rows(len(scorer.qi)) if candidates is None else candidates
     vector, level, period = scorer.factors.user_term(user, time)
-    liked = scorer.liked_of_one(*history)[1:] if scorer.links else (NOTHING,)
+    liked: tuple = (NOTHING,)
+    if scorer.links:
+        liked = scorer.link_sources(one_row(history[1], history[0]), np.array([user]))[1:]
     catalogue = _catalogue(scorer, candidates, period, False)
     return catalogue.best(vector, level, min(n, len(candidates)), hidden, *liked)
 
@@ -88,7 +90,7 @@ class TopN:
 
         def rank(part: NDArray) -> None:
             (histories, unwanted), some = rows_for(part), users[part]
-            liked = self.scorer.liked(histories) if self.scorer.links else None
+            liked = self.scorer.link_sources(histories, some) if self.scorer.links else None
             found = np.empty((len(part), self.n), np.intc), np.empty((len(part), self.n))
             terms = self.scorer.user_terms(some, self._times(some))
             catalogue.rank(*terms, unwanted, liked, *found)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ..data.overlay import row_of
 from ..data.table import ITEMS, USERS
 from ..scoring.fitted import Fitted
-from ..scoring.scorer import Scorer, merged
+from ..scoring.scorer import Scorer, merged, one_row
+from ..scoring.sequence import SequenceScorer
 from .similarity import known
 
 
@@ -23,7 +24,8 @@ class Explanation:
         contributions: An (item, value) pair for each item that the user rated, highest first.
         additive: If True, the contributions are the score's own terms, and the remainder is what
             the solver left unfinished. If False, each is the item's similarity times its centred
-            rating, over the sum of the absolute similarities. That is only a guide.
+            rating, over the sum of the absolute similarities or, in NextSVDpp, how far the score
+            would fall without the item. That is only a guide.
         ratings: The user's rating of each of those items, averaged over repeats.
     """
 
@@ -61,7 +63,7 @@ class Explanation:
         ]
         lines += [f"  {value:+.3f}  {label}" for value, label in terms]
         if not self.additive:
-            lines.append("These show similar items. They are not additive terms of the score.")
+            lines.append("These are a guide. They are not additive terms of the score.")
         return "\n".join(lines)
 
     def __str__(self) -> str:
@@ -83,7 +85,7 @@ def _own_terms(fitted: Fitted, u: int, i: int, items: NDArray) -> tuple[float, N
     terms, of_prior = problem.shares(item_vector * scorer.factor_weight(u))
     values = np.bincount(np.searchsorted(items, others), terms, len(items)).astype(float)
     if scorer.links:
-        _, liked, strengths = scorer.liked_of_one(rated, ratings)
+        _, liked, strengths = scorer.link_sources(one_row(ratings, rated), np.array([u]))
         one_each, weights = np.arange(len(liked) + 1), np.zeros(len(liked))
         asked = np.full(len(liked), i, np.intc)
         scorer.links.add_to((one_each, liked, strengths), (one_each, asked), weights)
@@ -111,7 +113,9 @@ def explain(fitted: Fitted, uid: Hashable, iid: Hashable) -> Explanation:
     u, i, scorer = known(fitted, USERS, uid), known(fitted, ITEMS, iid), fitted.scorer
     items, totals, repeats = merged(*fitted.history(USERS, u))
     ratings, score = totals / repeats, scorer.shown(u, fitted.score(u, i, np.nan))
-    if not scorer.additive:
+    if isinstance(scorer, SequenceScorer):
+        baseline, values = scorer.effects(u, i, *fitted.history(USERS, u))
+    elif not scorer.additive:
         baseline, values = _by_similarity(scorer, u, i, items, ratings)
     elif len(items):
         baseline, values = _own_terms(fitted, u, i, items)

@@ -12,9 +12,10 @@ from ..data.features import plain_cells
 from ..data.ids import UNKNOWN, check_present
 from ..data.overlay import with_ratings
 from ..data.table import ITEMS, SIDE_NAMES, USERS
+from ..data.times import seconds_for_pairs
 from ..data.trainset import warn_outside_scale
 from ..scoring.fitted import Fitted
-from ..scoring.scorer import Known
+from ..scoring.scorer import Known, Scorer
 from .ranking import Offer, Pairs
 
 _PAIRS = tuple, list, np.ndarray
@@ -54,9 +55,10 @@ def _known_ratings(fitted: Fitted, side: int, entries: list) -> tuple[NDArray, N
     return others[is_known], np.array(ratings, float)[is_known], unknown
 
 
-def _known(history: tuple[NDArray, NDArray], prior: NDArray | None) -> Known:
+def _known(scorer: Scorer, history: tuple[NDArray, NDArray], prior: NDArray | None) -> Known:
     others, ratings = history
-    order = others.argsort(kind="stable")  # the same sums before and after saving
+    # Sorting gives the same sums before and after saving.
+    order = slice(None) if scorer.ordered else others.argsort(kind="stable")
     return Known(others[order], ratings[order].astype(float), prior)
 
 
@@ -96,10 +98,10 @@ def fold_in(
     data = with_ratings(fitted.data, side, raw, others, ratings, scorer.implicit, features)
     grown = Fitted(scorer, data, data, *fitted[3:])
     place = len(fitted.data.ids[side]) if row == UNKNOWN else row
-    after = _known(grown.history(side, place), prior)
+    after = _known(scorer, grown.history(side, place), prior)
     state = scorer.embed(side, row, after)
     if row != UNKNOWN and not scorer.implicit:
-        before = _known(fitted.history(side, row), scorer.prior_of(side, row))
+        before = _known(scorer, fitted.history(side, row), scorer.prior_of(side, row))
         if features is None and all(map(np.array_equal, before[:2], after[:2])):
             return fitted, unknown
         if not scorer.additive:
@@ -111,12 +113,20 @@ def fold_in(
     return grown.compacted() if grown.is_worth_compacting else grown, unknown
 
 
-def for_visitor(offer: Offer, entries: list, features: Any) -> Pairs:
+def for_visitor(offer: Offer, entries: list, features: Any, times: Any) -> Pairs:
     """The list that a new user with this history would get. Unknown items are passed over."""
     features = None if features is None else plain_cells(features)
     fitted, prior = offer.fitted, _prior(offer.fitted, USERS, UNKNOWN, features)[0]
+    if times is not None:
+        if not fitted.scorer.ordered:
+            raise ValueError("This model ignores the order of a history, so leave times out.")
+        if np.isnan(seconds := seconds_for_pairs(times, len(entries))).any():
+            raise ValueError("times has a gap. Give each item a time.")
+        entries = [entries[k] for k in seconds.argsort(kind="stable")]
     history = fitted.observed(*_known_ratings(fitted, USERS, entries)[:2])
     if not len(history[0]) and features is None:
         return offer.for_history(fitted.scorer, UNKNOWN, *history)
-    scorer = fitted.scorer.for_visitor(fitted.scorer.embed(USERS, UNKNOWN, _known(history, prior)))
+    scorer = fitted.scorer.for_visitor(
+        fitted.scorer.embed(USERS, UNKNOWN, _known(fitted.scorer, history, prior))
+    )
     return offer.for_history(scorer, len(scorer.pu) - 1, *history)

@@ -67,7 +67,9 @@ def neighbors(
         return _linked(scorer, side, rows, n, among, excluded)
     if side == ITEMS:
         vectors = columns_of(scorer.qi, slice(scorer.n_compared))
-        weights = scorer.cached("shrinkage", fitted.popularity, partial(_shrinkage, scorer))
+        weights = scorer.cached(
+            "shrinkage", scorer.popularity(fitted.data), partial(_shrinkage, scorer)
+        )
 
         def build(original: NDArray) -> Any:
             best_known_first = np.argsort(-weights[: len(original)]).astype(np.intc)

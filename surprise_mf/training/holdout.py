@@ -122,21 +122,26 @@ def _scored_candidates(
         lists.append(best_by(scorer.changed(pu=vectors / 100)))
     items = np.sort(np.hstack(lists), axis=1)
     is_offered = np.diff(items, prepend=UNKNOWN) > 0
-    keys = pair_keys(rows[:, None], items).ravel()
+    targets = target_shares(items, cases.targets)
     items = np.maximum(items, 0).ravel()
 
     parts = np.zeros((3, len(items)))
     if scorer.links:
         asked = np.arange(len(rows) + 1) * is_offered.shape[1], items
-        scorer.links.add_to(scorer.liked(cases.histories), asked, parts[0])
+        scorer.links.add_to(scorer.link_sources(cases.histories, rows), asked, parts[0])
     parts[1] = scorer.scores(np.repeat(rows, is_offered.shape[1]), items)
     parts[2] = np.log1p(popularity)[items]
 
-    owners = cases.targets.owners()
-    wanted, shares = pair_keys(owners, cases.targets.columns), 1 / cases.targets.counts()[owners]
+    return parts.reshape(3, *is_offered.shape), is_offered, targets
+
+
+def target_shares(items: NDArray, targets: Rows) -> NDArray:
+    """For each case's ascending row of items, the share of its targets that each one is."""
+    keys, owners = pair_keys(np.arange(len(items))[:, None], items).ravel(), targets.owners()
+    wanted, shares = pair_keys(owners, targets.columns), 1 / targets.counts()[owners]
     is_found = among(wanted, keys)
-    targets = np.bincount(keys.searchsorted(wanted[is_found]), shares[is_found], len(keys))
-    return parts.reshape(3, *is_offered.shape), is_offered, targets.reshape(is_offered.shape)
+    places = keys.searchsorted(wanted[is_found])
+    return np.bincount(places, shares[is_found], len(keys)).astype(float).reshape(items.shape)
 
 
 def fit_weights(parts: NDArray, is_offered: NDArray, targets: NDArray, lengths: NDArray) -> NDArray:

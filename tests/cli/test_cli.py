@@ -49,7 +49,7 @@ def test_compare_says_what_it_read(run):
     printed = run("compare r.csv --folds 2 --set n_epochs=2 --stock")
     assert "timestamp = 'time'" in printed
     assert "900 ratings, 60 users, 40 items, scale 1 to 5, times 2020-" in printed
-    assert len([line for line in printed.splitlines() if line.count("±") == 5]) == len(MODELS) + 3
+    assert len([line for line in printed.splitlines() if line.count("±") == 5]) == len(MODELS) + 1
 
 
 def test_compare_reports_the_librarys_figures(run):
@@ -69,6 +69,7 @@ def test_compare_reports_the_librarys_figures(run):
         "the mean",
         "bias baseline",
         "MostPopular",
+        "Trending",
     ]
 
 
@@ -248,6 +249,16 @@ def test_the_ids_of_features_are_found_beside_an_index(name, is_index, suffix, t
     found = read_features(path, "item", Ids([str(i) for i in range(1, 25)]))
     assert list(found) == ["kind", "size"]
     assert found.rename(index=int)["kind"].to_dict() == frame.set_index(name)["kind"].to_dict()
+
+
+def test_lists_for_what_comes_next(run):
+    assert "Saved NextSVDpp" in run("fit r.csv --for next --set n_epochs=2 -o m")
+    best = json.loads(run("recommend m --from =4 =9 -n 3 --json"))
+    assert [row["item"] for row in best] == [
+        i for i, _ in load("m").recommend_from(["=4", "=9"], 3)
+    ]
+    assert "--ordered" in run("fit r.csv --for next --timestamp none -o m", 1)
+    assert "no time terms" in run("recommend m 3 --at 2021-01-01", 1)
 
 
 def test_records_are_what_json_would_write(capsys):

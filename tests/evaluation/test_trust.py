@@ -15,6 +15,7 @@ from surprise_mf import (
     SVD,
     LeaveLastOut,
     MostPopular,
+    Trending,
     compare,
     cross_validate_ranking,
     load_ratings,
@@ -216,9 +217,10 @@ def test_a_comparison_is_a_paired_t_test(data):
         "the mean",
         "bias baseline",
         "MostPopular",
+        "Trending",
     ]
     ((trainset, testset),) = cv.split(data)
-    algos["MostPopular"] = MostPopular()
+    algos |= {"MostPopular": MostPopular(), "Trending": Trending()}
     scores = {
         k: ranking_metrics(m.fit(trainset), testset, per_user=True)["ndcg"]
         for k, m in algos.items()

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import surprise
-from helpers import MODELS, RANKING_MODELS, estimates, quick, rmse, stock_dataset, trainset_of
+from helpers import MODELS, estimates, quick, rmse, stock_dataset, trainset_of
 from numpy.testing import assert_allclose, assert_array_equal
 from surprise import model_selection as selection
 
@@ -21,6 +21,7 @@ def test_every_model_is_exported():
 
 
 @pytest.mark.factors
+@pytest.mark.order_blind
 def test_attributes(model, split):
     n_users, n_items = split[0].n_users, split[0].n_items
     assert model.trainset is split[0]
@@ -113,6 +114,7 @@ def test_refit_starts_afresh(model, split, kind):
     assert (estimates(quick(kind, random_state=1).fit(split[0]), split[1]) != before).any()
 
 
+@pytest.mark.order_blind
 def test_stock_trainset_is_equivalent_and_untouched(kind, data):
     rows = [(u, i, float(r), None) for u, i, r, _ in data.raw_ratings]
     stock = trainset_of(rows)
@@ -230,7 +232,7 @@ def test_progress_bar(kind, split, capsys):
 
 @pytest.mark.factors
 def test_ranking_models_keep_their_order_in_est(model, split):
-    if isinstance(model, RANKING_MODELS):
+    if model.task == "lists":
         predictions = model.test([(3, iid, 0) for iid in split[0]._raw2inner_id_items])
         by_score = {prediction.details["score"]: prediction for prediction in predictions}
         predictions = [by_score[score] for score in sorted(by_score)]

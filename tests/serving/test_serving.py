@@ -5,11 +5,20 @@ import copy
 import numpy as np
 import pytest
 import surprise
-from helpers import ALS_FAMILY, RANKING_MODELS, estimates, quick, rmse, trainset_of
+from helpers import ALS_FAMILY, estimates, quick, rmse, trainset_of
 from numpy.testing import assert_allclose, assert_array_equal
 from surprise.model_selection import train_test_split
 
-from surprise_mf import ALS, IALS, SVD, NeighborIALS, RankALS, make_ratings, ranking_metrics
+from surprise_mf import (
+    ALS,
+    IALS,
+    SVD,
+    NeighborIALS,
+    RankALS,
+    Trending,
+    make_ratings,
+    ranking_metrics,
+)
 
 
 def raw_score(model, uid, iid):
@@ -21,6 +30,7 @@ def history(trainset, uid):
     return [(trainset.to_raw_iid(i), r) for i, r in trainset.ur[trainset.to_inner_uid(uid)]]
 
 
+@pytest.mark.order_blind
 def test_recommend_is_sorted_predictions(model, split, instruction_set):
     frame = model.recommend_all(7)
     assert list(frame.columns) == ["user", "item", "score", "rank"]
@@ -56,6 +66,7 @@ def test_ties_keep_the_order_of_first_appearance(split):
     assert flat.recommend_all(60, include_seen=True)["item"].tolist() == first * split[0].n_users
 
 
+@pytest.mark.order_blind
 def test_unknown_users_get_popular_items(model, split):
     lowest = 3 if model.task == "lists" else 1  # the list models count only likes
     counts = [
@@ -70,6 +81,7 @@ def test_unknown_users_get_popular_items(model, split):
 
 @pytest.mark.factors
 @pytest.mark.filterwarnings("ignore:get_neighbors")
+@pytest.mark.order_blind
 def test_similarity_is_the_shrunk_cosine(model, split):
     is_for_lists = model.task == "lists"  # then the last factor is popularity
     learned = model.qi[:, : 6 - is_for_lists].astype(float)
@@ -152,6 +164,7 @@ def test_fold_in_reports_what_it_cannot_use(model):
 
 
 @pytest.mark.factors
+@pytest.mark.order_blind
 def test_a_folded_item_resembles_its_twin(kind):
     trainset = make_ratings(400, 150, 20_000, drift=0).build_full_trainset()
     model = quick(kind, n_epochs=40).fit(trainset)
@@ -177,7 +190,7 @@ def test_folded_users_do_nearly_as_well_as_a_refit(kind):
     )
     for uid in range(100):
         folded.fold_in(uid, history(full, uid))
-    if kind in RANKING_MODELS:
+    if kind.task == "lists":
         assert (
             ranking_metrics(folded, testset)["ndcg"]
             > 0.97 * ranking_metrics(refit, testset)["ndcg"]
@@ -192,7 +205,11 @@ def test_explanations(model, split):
     assert why.baseline + sum(values) + why.remainder == pytest.approx(why.score)
     assert set(dict(why.contributions)) == set(dict(history(split[0], 3)))
     assert values == sorted(values, reverse=True)
-    assert why.additive == isinstance(model, ALS_FAMILY) == ("not additive" not in str(why))
+    assert (
+        why.additive
+        == isinstance(model, (*ALS_FAMILY, Trending))
+        == ("not additive" not in str(why))
+    )
     assert "because you rated" in str(why)
     if why.additive:
         assert abs(why.remainder) < 0.02

@@ -14,6 +14,7 @@ from surprise_mf import (
     IALS,
     SVD,
     NeighborIALS,
+    NextSVDpp,
     SVDpp,
     TimeSVDpp,
     load,
@@ -57,6 +58,7 @@ def test_similar_items_takes_seeds_and_filters(model):
     assert model.similar_items((4, 9), candidates=[c, b, a, 4], exclude=[b]) == [both[0], both[2]]
 
 
+@pytest.mark.order_blind
 def test_filters_for_each_user(model):
     best = {uid: model.recommend(uid, 4) for uid in (3, 5, "nobody")}
     exclude = {"3": [best[3][0][0]], "nobody": [best["nobody"][1][0], "nothing"]}
@@ -89,7 +91,7 @@ def test_predict_many_is_predict(model):
 def test_vectors_rank_as_recommend_does_in_faiss(model):
     faiss = pytest.importorskip("faiss")
     model.fold_in_item("new", [(3, 5)])
-    if isinstance(model, NeighborIALS):
+    if isinstance(model, NeighborIALS | NextSVDpp):
         with pytest.raises(ValueError, match="not an inner product"):
             model.vectors()
         return

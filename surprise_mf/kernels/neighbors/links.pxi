@@ -18,6 +18,7 @@ cdef class Links:
 
     `original` has a row for each original item, and `by_source` is its transpose. `changed` lists
     in ascending order the items that were folded in since, and has a row for each of those.
+    Each item may be several sources, one for each of `n_kinds` of link.
     """
 
     cdef const int[:, ::1] sources, new_sources
@@ -26,10 +27,11 @@ cdef class Links:
     cdef const int[::1] targets, changed
     cdef const float[::1] amounts
     cdef float[::1] own_marks
-    cdef size n_items
+    cdef size n_items, n_sources
 
-    def __init__(self, size n_items, original, by_source, changed):
-        self.n_items, self.own_marks = n_items, np.zeros(2 * n_items, np.float32)
+    def __init__(self, size n_items, original, by_source, changed, size n_kinds=1):
+        self.n_items, self.n_sources = n_items, n_items * n_kinds
+        self.own_marks = np.zeros(2 * n_items, np.float32)
         self.sources, self.weights = original
         self.starts, self.targets, self.amounts = by_source
         self.changed, self.new_sources, self.new_weights = changed
@@ -104,10 +106,10 @@ cdef class Links:
         cdef const int[::1] sources = liked[1], items = asked[1]
         cdef const float[::1] strengths = liked[2]
         cdef size u, k
-        checked_items(sources, self.n_items)
+        checked_items(sources, self.n_sources)
         checked_items(items, self.n_items)
         cdef Scratch scratch = Scratch()
-        cdef float* marks = <float*>scratch.take(self.n_items, sizeof(float))
+        cdef float* marks = <float*>scratch.take(self.n_sources, sizeof(float))
         with nogil:
             for u in range(starts.shape[0] - 1):
                 for k in range(starts[u], starts[u + 1]):

@@ -235,6 +235,9 @@ cdef class Catalogue:
                     offer(heap, item, self.score(item, user, level) + boosts[item])
         memset(boosts, 0, self.links.n_items * sizeof(float))
 
+    cdef size n_sources(self) noexcept:
+        return self.vectors.n_rows if self.links is None else self.links.n_sources
+
     cdef Work new_work(self, Scratch scratch, size stride, size room) except *:
         cdef size n_items = self.vectors.n_rows
         cdef Work work
@@ -243,7 +246,7 @@ cdef class Catalogue:
         if self.blocks is not None:
             work.columns = <real*>scratch.take(self.dim * GROUP, sizeof(real))
         if self.links is not None:
-            work.boosts = <float*>scratch.take(2 * n_items + 16, sizeof(float))
+            work.boosts = <float*>scratch.take(n_items + 16 + self.links.n_sources, sizeof(float))
             work.spare.scores = <double*>scratch.take(2 * room, sizeof(double))
             work.spare.items = <int*>(work.spare.scores + room)
         return work
@@ -300,7 +303,7 @@ cdef class Catalogue:
         if users.shape[1] != self.dim:
             raise ValueError("user and item factors differ in length")
         cdef const int* seen_from = checked_items(seen, self.vectors.n_rows)
-        cdef const int* liked_from = checked_items(liked_items, self.vectors.n_rows)
+        cdef const int* liked_from = checked_items(liked_items, self.n_sources())
         cdef const float* strengths_from = NULL if strengths is None else &strengths[0]
         cdef Scratch scratch = Scratch()
         cdef Work work = self.new_work(scratch, GROUP, room)
@@ -324,7 +327,7 @@ cdef class Catalogue:
             raise ValueError("user and item factors differ in length")
         starts[:] = [0, unwanted.shape[0], 0, liked.shape[0]]
         cdef Lists hidden = Lists(&starts[0], checked_items(unwanted, self.vectors.n_rows), NULL)
-        cdef Lists linked = Lists(&starts[2], checked_items(liked, self.vectors.n_rows), NULL)
+        cdef Lists linked = Lists(&starts[2], checked_items(liked, self.n_sources()), NULL)
         if liked.shape[0]:
             linked.strengths = &strengths[0]
         cdef Scratch scratch = Scratch()

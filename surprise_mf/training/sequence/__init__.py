@@ -1,0 +1,1 @@
+"""What comes next: NextSVDpp and Trending."""
