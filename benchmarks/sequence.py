@@ -104,7 +104,7 @@ def against_sasrec(data: Path) -> None:
     )
     lists = lists.groupby("user_id").item_id.agg(list)
     lists = [lists.get(user, [None] * 10) for user in range(len(visits))]
-    row(f"SASRec, {trainer.current_epoch} epochs", duration(seconds), *_last_item(lists, visits))
+    row("SASRec", duration(seconds), *_last_item(lists, visits))
 
 
 def at_scale(data: Path) -> None:

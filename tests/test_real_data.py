@@ -128,3 +128,12 @@ def test_folded_items_do_not_flood_the_lists_of_a_short_fit(data_folder):
     for k in range(20):
         model.fold_in_item(f"new {k}", [str(u) for u in range(3 * k + 1, 3 * k + 4)])
     assert model.recommend_all().item.str.startswith("new").mean() < 0.15
+
+
+def test_the_next_item_on_beauty(data_folder):
+    lines = (data_folder / "next/beauty.txt").read_text().splitlines()
+    visits = [line.split()[1:] for line in lines]
+    data = mf.load_ratings([visit[:-2] for visit in visits], layout="baskets", ordered=True)
+    model = mf.NextSVDpp(random_state=0).fit(data.build_full_trainset())
+    ranks = np.array([[*dict(model.recommend_from(v[:-1])), v[-1]].index(v[-1]) for v in visits])
+    assert np.mean((ranks < 10) / np.log2(ranks + 2)) > 0.058

@@ -78,7 +78,7 @@ def predict(arguments: Namespace) -> None:
     options = {name: getattr(arguments, name) for name in PAIR_OPTIONS}
     if arguments.at is not None or not model.fitted.scorer.timed:
         options["timestamp"] = False
-    data = load_ratings(arguments.file, rating=False, **options)
+    data = load_ratings(arguments.file, rating=False, missing=[], **options)
     columns = data.columns.replace("; every rating is 1", "").removesuffix("; kind = events")
     say(f"Read {arguments.file}: {columns}", arguments.format)
     table = data.first_table()

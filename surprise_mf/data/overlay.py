@@ -17,7 +17,6 @@ from .ids import UNKNOWN, Ids, other_spelling
 from .rows import Rows, among, distinct_keys, pair_keys
 from .table import ITEMS, USERS, History, Table, narrowed
 from .trainset import ArrayTrainset
-from .values import likes_in
 
 
 class Patched:
@@ -135,7 +134,7 @@ class FoldedTrainset(ArrayTrainset):
     """An `original` trainset in which some pairs have other ratings.
 
     `recent` has all current ratings of those pairs, and `displaced` those that the original has.
-    If it `adds`, nothing is displaced, and the recent ratings follow the original's.
+    If it `adds`, those stay where they are, so that order is kept, and `recent` has only the new.
     """
 
     def __init__(
@@ -173,7 +172,7 @@ class FoldedTrainset(ArrayTrainset):
     def histories(self, rows: NDArray, side: int = USERS) -> Rows:
         is_original = rows < len(self.original.ids[side])
         older = self.original.histories(np.where(is_original, rows, UNKNOWN), side)
-        recent = self._parts[0].histories(rows, side)
+        recent = self._recent.histories(rows, side)
         if not len(recent.columns):
             return older
         if not self.adds:
@@ -182,10 +181,15 @@ class FoldedTrainset(ArrayTrainset):
         return older.astype(np.result_type(older.values, recent.values)).beside(recent)
 
     @cached_property
+    def _recent(self) -> ArrayTrainset:
+        return self.with_table(self.recent)
+
+    @cached_property
     def _parts(self) -> list[ArrayTrainset]:
-        """The recent and the displaced ratings, each as a trainset with all of the ids."""
+        """The changed pairs' ratings now and in the original, as trainsets with all of the ids."""
         displaced = replace(self.displaced, user_ids=self.ids[USERS], item_ids=self.ids[ITEMS])
-        return [self.with_table(self.recent), self.with_table(displaced)]
+        current = self.with_table(displaced.then(self.recent)) if self.adds else self._recent
+        return [current, self.with_table(displaced)]
 
     def _counted(self, count: Callable[[ArrayTrainset], NDArray]) -> NDArray:
         recent, displaced = self._parts
@@ -202,25 +206,14 @@ class FoldedTrainset(ArrayTrainset):
         return self._counted(lambda part: part.item_counts)
 
     def _count_likes(self, like_above: float) -> NDArray:
-        users = distinct_keys(self.recent.users)
-        if not self.adds or not len(users):
-            return self._counted(lambda part: part.like_counts(like_above))
-        # Whether a pair is a like depends on all of its ratings, so its user is counted again.
-        before = self.original.histories(users[users < self.original.n_users])
-        now, then = (
-            likes_in(rows, self.n_items, like_above).support(self.n_items)
-            for rows in (self.histories(users), before)
-        )
-        counts, older = now - then, self.original.like_counts(like_above)
-        counts[: len(older)] += older
-        return counts
+        return self._counted(lambda part: part.like_counts(like_above))
 
     @cached_property
     def table(self) -> Table:
         """The ratings of the changed pairs come last."""
         older, recent = self.original.table, self.recent
         is_changed_user = np.bincount(self.displaced.users, minlength=self.n_users) > 0
-        suspects = np.flatnonzero(is_changed_user[older.users])
+        suspects = np.flatnonzero(is_changed_user[older.users] & (not self.adds))
         changed = distinct_keys(pair_keys(recent.users, recent.items))
         is_kept = np.ones(len(older), bool)
         is_kept[suspects] = ~among(pair_keys(older.users[suspects], older.items[suspects]), changed)
@@ -263,12 +256,12 @@ def with_ratings(
         return Table(ids[USERS], ids[ITEMS], users, items, history.ratings, history.times)
 
     changed = np.sort(others)
-    if row < len(original.ids[side]) and not adds:
+    if row < len(original.ids[side]):
         older = original.history(side, row)
         older = older.where(among(older.others, changed))
         older = older.where(~among(older.others, np.sort(recent.history(side, row).others)))
         displaced = displaced.then(as_table(older))
-        recent = recent.then(as_table(older))
+        recent = recent if adds else recent.then(as_table(older))
     if row < len(data.ids[side]) and not adds:
         is_replaced = recent.side(side) == row
         is_replaced[is_replaced] = among(recent.side(1 - side)[is_replaced], changed)

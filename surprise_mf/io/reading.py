@@ -129,8 +129,10 @@ def _convert(
 def _without_anonymous(table: Table, options: Options) -> Table:
     """Deals with a word such as NA that stands for an unknown id. A rare one is taken as real."""
     markers = {str(marker).lower() for marker in options.markers}
+    if options["missing"] is not None and not markers:
+        return table
     for side, ids in enumerate((table.user_ids, table.item_ids)):
-        for word in NO_VALUE.intersection(ids.raw) if options["missing"] != [] else ():
+        for word in NO_VALUE.intersection(ids.raw):
             counts, own = np.bincount(table.side(side), minlength=len(ids)), ids.index[word]
             are_numbers = all(str(raw).isdecimal() for raw in ids.raw[:300] if raw not in NO_VALUE)
             usual = (

@@ -35,6 +35,7 @@ def naming(source: Any) -> Iterator[None]:
     except (
         ValueError,
         EOFError,
+        RecursionError,
         OSError,
         zlib.error,
         lzma.LZMAError,

@@ -17,6 +17,7 @@ from ..roles import has_digit, named_roles
 from .delimited import SPACES, Dialect, Row
 from .preamble import guess_separator, read_preamble
 
+_HEADING = r"[^\s,;:]+:\s*"  # of a block
 _USER = r"(?m)^([^\s,;:|\"]+)(?::?\t|: )[ \t]*"  # that starts a list, set apart by a colon or a tab
 
 
@@ -108,6 +109,35 @@ def _from_lists(
         yield RawTable.of(None, [cells], places, "line", sep)
 
 
+def _from_delimited(
+    lines: list[str], blocks: Iterator[str], first: int, sep: str, options: Options
+) -> Iterator[RawTable]:
+    """The first `lines` show the header and the width, and then all blocks are read by them."""
+    if not sep:
+        raise ValueError("found no separator that gives at least two columns. Set sep.")
+    damaged: dict[int, str] = {}  # these are reported when the blocks are read
+    rows = list(Dialect(sep, damaged.__setitem__).rows("".join(lines), first, len(lines) < SAMPLE))
+    if not rows:
+        raise ValueError(f"line {first}{damaged.get(first, ' starts no whole row')}.")
+    if not options["layout"] and _are_lists(rows):
+        raise ValueError(
+            "the lines differ in length. If they are lists of items, set "
+            'layout="lists", or layout="baskets" if they name no user.'
+        )
+    if options["layout"] == "blocks":
+        names, width, line = None, max(len(row) for _, row in rows), first
+    else:
+        names, width, line = read_preamble(rows, sep, options)
+        above = max([first - 1, *(number for number, _ in rows if number < line)])
+        line = min([line, *(number for number in damaged if number > above)])
+    dialect = Dialect(sep, options.damaged, bool(options["keeps_rest"]))
+    for block, following in pairwise(chain(_skipped(blocks, line - first), [None])):
+        text = dialect.unfinished + str(block)
+        columns, places, count = dialect.columns(text, line, width, following is None)
+        line += count
+        yield RawTable.of(names, columns, places, "line", sep)
+
+
 def from_text(text: Iterable[str], options: Options, sep: str | None = None) -> Iterator[RawTable]:
     """The parts of a text that comes in blocks of whole lines."""
     layout, first = options["layout"], 1 + (options["skip_lines"] or 0)
@@ -131,39 +161,13 @@ def from_text(text: Iterable[str], options: Options, sep: str | None = None) -> 
     elif layout in ("lists", "baskets"):
         yield from _from_lists(lines, blocks, first, options)
     else:
-        headings = [line for line in top if re.fullmatch(r"[^\s,;:]+:\s*", line)]
+        # Skipping the first heading would hide that the file has blocks.
+        headings = [line.strip() for line in top if re.fullmatch(_HEADING, line)]
         if not layout and (len(headings) > 1 or any(line[0].isdigit() for line in headings)):
-            raise ValueError(
-                f'a line such as {headings[0].strip()!r} starts a block. Set layout="blocks".'
-            )
-        if not (
-            sep := sep or options["sep"] or guess_separator([x for x in lines if x not in headings])
-        ):
-            raise ValueError("found no separator that gives at least two columns. Set sep.")
-        problems: list = []
-        rows = list(
-            Dialect(sep, lambda *each: problems.append(each)).rows(
-                "".join(lines), first, len(lines) < SAMPLE
-            )
+            raise ValueError(f'a line such as {headings[0]!r} starts a block. Set layout="blocks".')
+        sep = (
+            sep
+            or options["sep"]
+            or guess_separator([x for x in lines if not re.fullmatch(_HEADING, x)])
         )
-        if not rows:
-            raise ValueError(
-                "line {}{}.".format(*problems[0]) if problems else "the file has no rows."
-            )
-        if not layout and _are_lists(rows):
-            raise ValueError(
-                'the lines differ in length. If each lists a user\'s items, set layout="lists".'
-            )
-        if layout == "blocks":
-            names, width, line = None, max(len(row) for _, row in rows), first
-        else:
-            names, width, line = read_preamble(rows, sep, options)
-            above = max([first - 1, *(number for number, _ in rows if number < line)])
-            line = min([line, *(number for number, _ in problems if number > above)])
-        dialect = Dialect(sep, options.damaged, bool(options["keeps_rest"]))
-        for block, following in pairwise(chain(_skipped(blocks, line - first), [None])):
-            columns, places, count = dialect.columns(
-                dialect.unfinished + str(block), line, width, following is None
-            )
-            line += count
-            yield RawTable.of(names, columns, places, "line", sep)
+        yield from _from_delimited(lines, blocks, first, sep, options)

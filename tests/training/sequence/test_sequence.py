@@ -188,11 +188,13 @@ def test_a_fold_in_appends_even_a_repeat():
     assert model.recommend(5) == model.recommend_from(history)
 
 
-def test_repeats_are_ranked_where_users_repeat():
-    trainset = ordered(walks(0, 400, 200, 6, repeats=0.4)).build_full_trainset()
-    model = NextSVDpp(8, random_state=0).fit(trainset)
-    best = model.recommend_from([20, 90, 150], 4, include_seen=True)
-    assert {item for item, _ in best} == {20, 90, 150, 151}
+def test_repeats_are_ranked_where_users_repeat(fitted):
+    trainset = ordered(walks(0, 1000, 200, 6, repeats=0.4)).build_full_trainset()
+    model, visits = NextSVDpp(8, random_state=0).fit(trainset), walks(1, 300, 200, 6, repeats=0.4)
+    repeats = [visit for visit in visits if visit[-1] in visit[:-1]]
+    found = [v[-1] in dict(model.recommend_from(v[:-1], 5, include_seen=True)) for v in repeats]
+    assert np.mean(found) > 0.8
+    assert model.chosen["blend"]["here"]["seen"] > 0 == fitted.chosen["blend"]["here"]["seen"]
 
 
 def test_rows_may_come_in_any_order_and_equal_times_keep_theirs():
