@@ -100,7 +100,7 @@ def _among_candidates(
     keys = keys[~among(keys, hidden) & (split_keys(keys)[1] < ranker.data.n_items)]
     rows, items = split_keys(keys)
     order = np.lexsort((among(keys, targets), -ranker.scores(users[rows], items), rows))
-    best = np.append(items, -1)[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
+    best = np.append(items, [-1])[best_in_rows(rows, order, len(uids), max(protocol.cutoffs))]
     yield np.arange(len(uids)), best, np.broadcast_to(-np.arange(best.shape[1]), best.shape)
 
 

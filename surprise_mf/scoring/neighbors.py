@@ -88,7 +88,7 @@ class NeighborScorer(ConfidenceScorer, kind="neighbors"):
             totals = np.bincount(numbers, np.sqrt(self.rare_weights[places])) ** 2
             rows, items = split_keys(keys)
             best = best_in_rows(rows, np.lexsort((-totals, rows)), count, width)
-            sources[:, : best.shape[1]] = np.append(items, 0)[best]
+            sources[:, : best.shape[1]] = np.append(items, [0])[best]
             weights[:, : best.shape[1]] = np.append(totals, 0)[best] * self.link_scale
         return Links.packed(sources, weights, width)._asdict()
 
@@ -114,7 +114,7 @@ class NeighborScorer(ConfidenceScorer, kind="neighbors"):
         if not len(own_users):  # without new features, it keeps the links that it has
             links = self.unrated_links(features) if features else {}
             return state | {name: rows[0] for name, rows in links.items()}
-        items = np.append(item, self._nearest(data, item, np.sort(own_users)))
+        items = np.append([item], self._nearest(data, item, np.sort(own_users)))
         by_item = self._users_who_like(data, items)
         users = distinct_keys(by_item.columns)
         by_item = by_item._replace(columns=users.searchsorted(by_item.columns).astype(np.intc))

@@ -138,7 +138,7 @@ class Offer:
         )
         best = best_in_rows(rows, np.lexsort((-scores, rows)), len(users), self.n)
         scores = np.where(users[rows] < 0, scores, self.fitted.scorer.shown(users[rows], scores))
-        return np.append(items, -1)[best], np.append(scores, 0)[best]
+        return np.append(items, [-1])[best], np.append(scores, 0)[best]
 
     def as_frame(self, uids: Iterable | None, n_threads: int | None) -> "pd.DataFrame":
         """The lists of these users, or of all, with the columns user, item, score and rank."""

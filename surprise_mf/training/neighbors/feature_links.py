@@ -18,7 +18,7 @@ def rare_feature_fields(table: SideFeatures, likes: Rows, n_items: int) -> dict[
 
     A feature's weight regresses liking one of its items on how many of the others a user likes.
     """
-    from scipy.sparse import csr_matrix
+    from scipy.sparse import csr_array
 
     groups, is_liked = table.encoding.groups, likes.support(n_items) > 0
     own = table.only(is_liked)
@@ -27,7 +27,7 @@ def rare_feature_fields(table: SideFeatures, likes: Rows, n_items: int) -> dict[
 
     def as_matrix(rows: Rows, width: int) -> Any:
         ones = np.ones(len(rows.columns))
-        return csr_matrix((ones, rows.columns, rows.starts), (rows.n_rows, width))
+        return csr_array((ones, rows.columns, rows.starts), (rows.n_rows, width))
 
     liked = (as_matrix(likes, n_items) @ as_matrix(own, len(groups))).tocoo()
     count, size, by_chance = liked.data, sizes[liked.col], likes.counts() / is_liked.sum()
