@@ -184,16 +184,12 @@ class FoldedTrainset(ArrayTrainset):
     def _recent(self) -> ArrayTrainset:
         return self.with_table(self.recent)
 
-    @cached_property
-    def _parts(self) -> list[ArrayTrainset]:
-        """The changed pairs' ratings now and in the original, as trainsets with all of the ids."""
-        displaced = replace(self.displaced, user_ids=self.ids[USERS], item_ids=self.ids[ITEMS])
-        current = self.with_table(displaced.then(self.recent)) if self.adds else self._recent
-        return [current, self.with_table(displaced)]
-
     def _counted(self, count: Callable[[ArrayTrainset], NDArray]) -> NDArray:
-        recent, displaced = self._parts
-        counts, before = count(recent) - count(displaced), count(self.original)
+        """The original's counts, corrected by those of the changed pairs now and before."""
+        displaced = replace(self.displaced, user_ids=self.ids[USERS], item_ids=self.ids[ITEMS])
+        current = displaced.then(self.recent) if self.adds else self.recent
+        counts = count(self.with_table(current)) - count(self.with_table(displaced))
+        before = count(self.original)
         counts[: len(before)] += before
         return counts
 
